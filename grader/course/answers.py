@@ -1,0 +1,92 @@
+"""A course's other answers, in `tests/answers/`: named mistakes and valid alternatives."""
+
+import ast
+import tomllib
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from grader.course.model import Course, Definition, Task, marker
+from grader.errors import InputError
+from grader.submission.program import Program
+
+Words = Annotated[str, Meta(min_length=1)]
+
+
+class Mistake(Struct, frozen=True, forbid_unknown_fields=True):
+    """Small edits of the solution, each an old and a new text, and a sentence that teaches."""
+
+    name: Words
+    says: Words
+    edits: Annotated[list[tuple[Words, str]], Meta(min_length=1)]
+    needs_cuda: bool = False
+
+
+class Notes(Struct, frozen=True, forbid_unknown_fields=True):
+    mistakes: list[Mistake] = []
+    equivalent: dict[str, Words] = {}  # mutants that are right too, and why
+    needs_cuda: list[str] = []  # mutants that only a run on cuda can tell from the solution
+
+
+def notes_on(course: Course, task: Task) -> Notes:
+    file = course.root / "tests" / "answers" / f"{task.module}.toml"
+    try:
+        table = tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
+        if unknown := [name for name in table if name not in course.names[task.module]]:
+            raise ValueError(f"{task.module} has no task {unknown[0]}")
+        return msgspec.convert(table.get(task.name, {}), Notes)
+    except (ValueError, msgspec.ValidationError) as error:
+        raise InputError(f"{file}: {error}") from None
+
+
+def alternatives(course: Course, task: Task) -> dict[str, str]:
+    """The definitions called `Name` or `Name__anything`, each as an answer's source."""
+    file = course.root / "tests" / "answers" / f"{task.module}.py"
+    program = Program(file.name, file.read_text("utf-8-sig") if file.exists() else "")
+    return {
+        name: f"{_source(program, name)}\n{task.name} = {name}\n"
+        for name in program.binders
+        if name == task.name or name.startswith(f"{task.name}__")
+    }
+
+
+def solution_of(course: Course, task: Task) -> str:
+    """The task's code and the helpers that it uses, without its `@task` and its docstring."""
+    program = Program(f"{task.module}.py", course.solutions[task.module])
+    for statement in program.statements:
+        if isinstance(node := statement.node, Definition) and (mark := marker(node, "task")):
+            program.lines[mark.lineno - 1 : mark.end_lineno] = _blank(mark)
+            if ast.get_docstring(node) and len(node.body) > 1:
+                docstring = node.body[0]
+                program.lines[docstring.lineno - 1 : docstring.end_lineno] = _blank(docstring)
+    return _source(program, task.name)
+
+
+def mistakes(course: Course, task: Task) -> list[tuple[Mistake, str]]:
+    """Each named mistake, and the source of an answer that makes it."""
+    named = notes_on(course, task).mistakes
+    solution = solution_of(course, task) if named else ""
+    return [(mistake, _edited(solution, task, mistake)) for mistake in named]
+
+
+def _edited(solution: str, task: Task, mistake: Mistake) -> str:
+    for old, new in mistake.edits:
+        if (count := solution.count(old)) != 1:
+            where = f"tests/answers/{task.module}.toml: {task.name}, {mistake.name}"
+            raise InputError(f"{where}: the solution has {old!r} {count} times, not once.")
+        solution = solution.replace(old, new)
+    return solution
+
+
+def _blank(node: ast.expr | ast.stmt) -> list[str]:
+    return [""] * ((node.end_lineno or 0) - node.lineno + 1)
+
+
+def _source(program: Program, name: str) -> str:
+    kept: set[int] = set()
+    for statement in program.needed_for([name]):
+        parts = [statement.node, *getattr(statement.node, "decorator_list", [])]
+        first = min(getattr(part, "lineno", statement.line) for part in parts)
+        kept.update(range(first - 1, getattr(statement.node, "end_lineno", first)))
+    return "\n".join(line if n in kept else "" for n, line in enumerate(program.lines))

@@ -1,0 +1,34 @@
+"""The decorators that authors write in `solutions/`.
+
+They do nothing when run. The engine reads them from the source, so their arguments are literals.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def task(
+    *,
+    points: float,
+    reference: str = "",
+    also: Sequence[str] = (),
+    forbid: Sequence[str] = (),
+    hints: Sequence[str] = (),
+) -> Callable[[T], T]:
+    """Declare the function or class below as a task.
+
+    Args:
+        points: What the task is worth.
+        reference: The dotted name of torch's own version. Without one, the solution is used.
+        also: Definitions in the same file that follow other accepted conventions.
+        forbid: Dotted names of the functions, classes and modules that are off limits.
+        hints: Sentences for a student who is stuck, the gentlest first.
+    """
+    return given
+
+
+def given(definition: T) -> T:
+    """Copy the helper below into the stub. All other helpers stay out of it."""
+    return definition

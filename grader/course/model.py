@@ -1,0 +1,139 @@
+"""A course as read from its folder, without importing any of it."""
+
+import ast
+import difflib
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from grader.errors import InputError
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
+
+Definition = ast.FunctionDef | ast.ClassDef
+Count = Annotated[int, Meta(gt=0)]
+
+
+class Limits(Struct, frozen=True, forbid_unknown_fields=True):
+    """What one submission may use. `seconds` and `reply_mb` hold for each scenario."""
+
+    seconds: Annotated[float, Meta(gt=0)] = 5
+    memory_mb: Count = 1024
+    disk_mb: Count = 256
+    reply_mb: Count = 4
+    processes: Count = 64
+
+
+class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+    """The `[tool.grader]` table."""
+
+    title: str = "PyTorch exercises"
+    modules: tuple[str, ...] = ()
+    hidden_share: Annotated[float, Meta(gt=0, lt=1)] = 0.6
+    feedback: Literal["safe", "full"] = "safe"
+    limits: Limits = Limits()
+
+
+class Task(Struct, frozen=True, forbid_unknown_fields=True):
+    """A definition in `solutions/`, with the arguments of its `@task`."""
+
+    module: str
+    name: str
+    points: Annotated[float, Meta(ge=0.01)]
+    reference: str = ""
+    also: tuple[str, ...] = ()
+    forbid: tuple[str, ...] = ()
+    hints: tuple[str, ...] = ()
+
+    @property
+    def id(self) -> str:
+        return f"{self.module}.{self.name}"
+
+
+@dataclass(frozen=True)
+class Course:
+    root: Path
+    settings: Settings
+    solutions: dict[str, str]  # the source of each module, in teaching order
+    tasks: dict[str, Task]
+
+    @classmethod
+    def find(cls, folder: str | Path | None = None) -> "Course":
+        """Read the course in `folder`, else the one in or above here, else the bundled one."""
+        here = Path.cwd()
+        for root in [Path(folder)] if folder else [here, *here.parents, BUNDLED]:
+            if (settings := _read_settings(root / "pyproject.toml")) is not None:
+                solutions = _read_solutions(root / "solutions", settings.modules)
+                tasks = [task for item in solutions.items() for task in _declared_tasks(*item)]
+                if not tasks:
+                    raise InputError(f"No file in {root / 'solutions'} declares a @task.")
+                return cls(root.resolve(), settings, solutions, {task.id: task for task in tasks})
+        raise InputError(f"{folder} is not a course: it has no pyproject.toml with [tool.grader].")
+
+    @cached_property
+    def names(self) -> dict[str, list[str]]:
+        """The names of each module's tasks."""
+        return {m: [t.name for t in self.tasks.values() if t.module == m] for m in self.solutions}
+
+    def select(self, selectors: Sequence[str]) -> list[Task]:
+        """The tasks that these task ids and module names pick, or all of them."""
+        known = [*self.solutions, *self.tasks]
+        for selector in selectors:
+            if selector not in known:
+                close = [name for name in known if name.lower().endswith(f".{selector.lower()}")]
+                close += difflib.get_close_matches(selector, known, n=1)
+                tip = f"Did you mean {close[0]}?" if close else f"Try {', '.join(self.solutions)}."
+                raise InputError(f"No task or module is called {selector}. {tip}")
+        chosen = set(selectors or known)
+        return [task for task in self.tasks.values() if {task.id, task.module} & chosen]
+
+
+def marker(node: ast.stmt, name: str) -> ast.expr | None:
+    """The `@task(...)` or `@given` decorator of a statement, if it has that one."""
+    for decorator in getattr(node, "decorator_list", []):
+        if ast.unparse(getattr(decorator, "func", decorator)) in (name, f"grader.{name}"):
+            return decorator  # type: ignore[no-any-return]
+    return None
+
+
+def _read_settings(file: Path) -> Settings | None:
+    if not file.is_file():
+        return None
+    try:
+        table = tomllib.loads(file.read_text("utf-8-sig")).get("tool", {}).get("grader")
+        return None if table is None else msgspec.convert(table, Settings)
+    except (ValueError, msgspec.ValidationError) as error:
+        raise InputError(f"{file}: {error}") from None
+
+
+def _read_solutions(folder: Path, order: Sequence[str]) -> dict[str, str]:
+    names = [*order, *sorted(file.stem for file in folder.glob("[!_.]*.py"))]
+    try:
+        return {name: (folder / f"{name}.py").read_text("utf-8-sig") for name in names}
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"Cannot read the modules in {folder}: {error}") from None
+
+
+def _declared_tasks(module: str, source: str) -> list[Task]:
+    file = f"solutions/{module}.py"
+    try:
+        statements = ast.parse(source).body
+    except SyntaxError as error:
+        raise InputError(f"{file}:{error.lineno}: {error.msg}") from None
+    tasks = []
+    for node in statements:
+        if isinstance(node, Definition) and (call := marker(node, "task")):
+            try:
+                fields = {k.arg: ast.literal_eval(k.value) for k in getattr(call, "keywords", [])}
+                tasks.append(msgspec.convert({**fields, "module": module, "name": node.name}, Task))
+            except (ValueError, msgspec.ValidationError) as error:
+                problem = f"@task takes literal keyword arguments: {error}"
+                raise InputError(f"{file}:{call.lineno}: {problem}") from None
+    return tasks

@@ -1,0 +1,44 @@
+"""The course secret, from which the inputs of hidden checks derive."""
+
+import contextlib
+import hmac
+import os
+import secrets
+import tempfile
+from pathlib import Path
+
+import typer
+
+from grader.course.model import BUNDLED, Course
+from grader.errors import InputError
+
+
+def secret_file(course: Course) -> Path:
+    """Beside the course, unless that is part of an installed package, which upgrades replace."""
+    installed = course.root == BUNDLED and BUNDLED.name == "bundled"
+    folder = Path(typer.get_app_dir("torchgrader")) if installed else course.root / ".grader"
+    return folder / "secret"
+
+
+def read_secret(course: Course) -> bytes:
+    """The secret, made on first use in a folder that git ignores."""
+    file = secret_file(course)
+    try:
+        if not file.exists():
+            file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            file.with_name(".gitignore").write_text("*\n")
+            with tempfile.NamedTemporaryFile("w", dir=file.parent) as draft:
+                print(secrets.token_hex(32), file=draft, flush=True)
+                with contextlib.suppress(FileExistsError):  # of two first runs, one wins
+                    os.link(draft.name, file)
+        secret = file.read_text("utf-8-sig").strip()
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"Cannot use the course secret at {file}: {error}") from None
+    if not secret:
+        raise InputError(f"The course secret {file} is empty. Restore it, or delete the file.")
+    return secret.encode()
+
+
+def derive_seed(secret: bytes, check: str) -> int:
+    """A seed that differs from check to check, and from which the secret cannot be recovered."""
+    return int.from_bytes(hmac.digest(secret, check.encode(), "sha256")[:4])

@@ -1,0 +1,110 @@
+"""Generating `exercises/` from `solutions/`.
+
+A stub is made by copying what is safe rather than by cutting out what is not: the lesson, the
+imports, `@given` helpers, and the signatures and docstrings of the tasks.
+"""
+
+import ast
+import textwrap
+from pathlib import Path
+from typing import Literal
+
+from grader.course.model import Course, Definition, Task, marker
+from grader.errors import InputError
+from grader.ledger import Ledger
+
+State = Literal["current", "written", "removed", "outdated", "edited"]
+
+_PART_OF_SIGNATURE = ("staticmethod", "classmethod", "property")
+
+
+def build(*, course: str | Path | None = None, check: bool = False) -> dict[str, State]:
+    """Bring the stubs up to date, or with `check` only look. Edited stubs are never touched."""
+    found = Course.find(course)
+    ledger = Ledger(found.root / "exercises")
+    stubs = {f"{module}.py": stub_of(found, module) for module in found.solutions}
+    states: dict[str, State] = {}
+    for name in {**stubs, **ledger.sums}:
+        if name in stubs and ledger.holds(name, stubs[name]):
+            states[name] = "current"
+            if ledger.edited(name) and not check:
+                ledger.write(name, stubs[name])  # only its entry in the ledger was missing
+        elif ledger.edited(name):
+            states[name] = "edited"
+        elif check:
+            states[name] = "outdated"
+        elif name in stubs:
+            ledger.write(name, stubs[name])
+            states[name] = "written"
+        else:
+            ledger.remove(name)
+            states[name] = "removed"
+    return states
+
+
+def stub_of(course: Course, module: str) -> str:
+    lines = course.solutions[module].split("\n")
+    tree = ast.parse(course.solutions[module])
+    lesson = [_text(lines, tree.body[0])] if ast.get_docstring(tree) else []
+    imports, definitions = "", []
+    for node in tree.body:
+        if isinstance(node, ast.Import | ast.ImportFrom) and not _imports_engine(node):
+            gap = "" if lines[node.lineno - 2].strip() else "\n"
+            imports += f"{gap}{_text(lines, node)}\n"
+        elif isinstance(node, Definition) and marker(node, "task"):
+            definitions.append(_task_stub(lines, node, course.tasks[f"{module}.{node.name}"]))
+        elif isinstance(node, Definition) and (mark := marker(node, "given")):
+            others = [f"@{ast.unparse(d)}" for d in node.decorator_list if d is not mark]
+            definitions.append("\n".join([*others, _text(lines, node)]))
+    top = "\n\n".join([*lesson, imports.strip()]).strip()
+    return "\n\n\n".join([top, *definitions]).strip() + "\n"
+
+
+def _imports_engine(node: ast.Import | ast.ImportFrom) -> bool:
+    return "grader" in (getattr(node, "module", None), node.names[0].name)
+
+
+def _task_stub(lines: list[str], node: Definition, task: Task) -> str:
+    if not ast.get_docstring(node) or not _text(lines, node.body[0]).endswith('"""'):
+        where = f"solutions/{task.module}.py:{node.lineno}"
+        raise InputError(f'{where}: {task.name} needs a """docstring""", which is its contract.')
+    head = _head(lines, node)
+    indent = " " * node.body[0].col_offset
+    if shown := [name for name in task.forbid if "._" not in name and ".ops." not in name]:
+        rule = f"Off limits, under any name: {', '.join(shown)}."
+        rule = textwrap.fill(rule, 100, initial_indent=indent, subsequent_indent=indent)
+        head = f'{head[:-3].rstrip()}\n\n{rule}\n{indent}"""'
+    if isinstance(node, ast.FunctionDef):
+        return f"{head}\n{indent}raise NotImplementedError"
+    methods = [
+        _method_stub(lines, method)
+        for method in node.body
+        if isinstance(method, ast.FunctionDef)
+        and (not method.name.startswith("_") or method.name.endswith("__"))
+    ]
+    return "\n\n".join([head, *methods])
+
+
+def _method_stub(lines: list[str], node: ast.FunctionDef) -> str:
+    indent = " " * node.col_offset
+    names = [ast.unparse(decorator) for decorator in node.decorator_list]
+    kept = [f"{indent}@{name}" for name in names if name in _PART_OF_SIGNATURE]
+    return "\n".join([*kept, _head(lines, node), f"{indent * 2}raise NotImplementedError"])
+
+
+def _head(lines: list[str], node: Definition) -> str:
+    """A definition's signature, free of comments, and its docstring."""
+    bare = type(node)(**{**vars(node), "body": [ast.Pass()], "decorator_list": []})
+    signature = ast.unparse(bare).removesuffix("\n    pass")
+    written = "\n".join(lines[node.lineno - 1 : node.body[0].lineno - 1]).rstrip()
+    if "#" in written or not written.endswith(":") or "@" in written:
+        written = " " * node.col_offset + signature
+    return f"{written}\n{_text(lines, node.body[0])}" if ast.get_docstring(node) else written
+
+
+def _text(lines: list[str], node: ast.stmt) -> str:
+    """The statement as written, without whatever shares its first or last line."""
+    block = [line.encode() for line in lines[node.lineno - 1 : node.end_lineno]]
+    block[-1] = block[-1][: node.end_col_offset]
+    block[0] = b" " * node.col_offset + block[0][node.col_offset :]
+    return b"\n".join(block).decode()

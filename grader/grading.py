@@ -1,0 +1,99 @@
+"""Checking one submission, and grading a class. Both take the same path through the judge."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from grader.course.model import Course
+from grader.errors import GraderFault, InputError
+from grader.judge.bench import Bench, Device
+from grader.judge.jobs import Progress, in_parallel
+from grader.judge.session import with_suites
+from grader.judge.verdicts import Judge
+from grader.reports.folder import write_class, write_student
+from grader.results import Result
+from grader.submission.classes import open_class
+from grader.submission.files import printable, read_submission
+
+
+@dataclass(frozen=True)
+class Grades:
+    results: list[Result]  # without their checks, which are in the output folder
+    faults: dict[str, str]  # the students whom the grader failed to grade, and why
+    kept: list[Path]  # edited files that were moved aside
+
+
+def check(
+    *selectors: str,
+    submission: str | Path | None = None,
+    course: str | Path | None = None,
+    hidden: bool = False,
+    device: Device = "auto",
+    trusted: bool = False,
+) -> Result:
+    """Check one submission, by default the course's `exercises/`."""
+    found = Course.find(course)
+    tasks = found.select(selectors)
+    path = Path(submission or found.root / "exercises").resolve()
+    read_submission(path)  # here, an unreadable submission is an error and not a grade
+
+    def work(items: list[pytest.Item]) -> Result:
+        with closing(Judge(bench, items, hidden=hidden)) as judge:
+            return judge.grade(printable(path.name), path)
+
+    with closing(Bench(found, tasks, device=device, confine=hidden and not trusted)) as bench:
+        return with_suites(bench, work)
+
+
+def grade(
+    source: str | Path,
+    out: str | Path,
+    *,
+    only: Sequence[str] = (),
+    course: str | Path | None = None,
+    jobs: int | None = None,
+    device: Device = "auto",
+    trusted: bool = False,
+    progress: Progress = lambda done, total: None,
+) -> Grades:
+    """Grade every submission in `source` with all checks, and write the reports to `out`."""
+    found = Course.find(course)
+    tasks = found.select(only)
+    source, out = Path(source).resolve(), Path(out).resolve()
+    if source.is_relative_to(out / "students") or source.is_relative_to(out / "instructor"):
+        raise InputError("Reports would be written among the submissions. Choose another --out.")
+    if source == out:
+        raise InputError("--out must differ from the folder of submissions.")
+
+    def work(items: list[pytest.Item]) -> dict[str, Result | str]:
+        judge = Judge(bench, items, hidden=True)
+
+        def grade_one(student: str) -> tuple[str, Result | str]:
+            try:
+                result = judge.grade(student, students[student])
+            except GraderFault as fault:
+                return student, str(fault)
+            write_student(out, result, found.settings)
+            return student, result.summary()
+
+        done = {}
+        with closing(judge):
+            for student, outcome in in_parallel(grade_one, list(students), jobs or judge.jobs):
+                done[student] = outcome
+                progress(len(done), len(students))
+        return {student: done[student] for student in students}
+
+    with open_class(source, out, found.solutions) as students:
+        progress(0, len(students))
+        out.mkdir(mode=0o700, parents=True, exist_ok=True)
+        protect = [source, out]
+        bench = Bench(found, tasks, device=device, confine=not trusted, protect=protect)
+        with closing(bench):
+            outcomes = with_suites(bench, work)
+    results = [outcome for outcome in outcomes.values() if isinstance(outcome, Result)]
+    faults = {student: fault for student, fault in outcomes.items() if isinstance(fault, str)}
+    kept = write_class(out, found.settings.title, [task.id for task in tasks], results, faults)
+    return Grades(results, faults, kept)

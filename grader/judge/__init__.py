@@ -1,0 +1,1 @@
+"""Running the suites against a submission and turning what it returned into verdicts."""

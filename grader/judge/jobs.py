@@ -1,0 +1,59 @@
+"""Spreading a batch over forks of the judge, which share its collected tests and references."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
+from typing import Any, TypeVar
+
+from grader.errors import GraderFault
+from grader.run.launch import can_fork
+
+T = TypeVar("T")
+R = TypeVar("R")
+Progress = Callable[[int, int], None]  # done, total
+
+_work: Callable[[Any], Any]  # set in each job: it is inherited, since it cannot be pickled
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_parallel(work: Callable[[T], R], items: Sequence[T], jobs: int) -> Iterator[R]:
+    """The results, in the order in which they are ready."""
+    jobs = min(jobs, len(items))
+    if jobs <= 1 or not can_fork():
+        yield from map(work, items)
+        return
+    before = set(multiprocessing.active_children())
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _begin, (work,)) as pool:
+        try:
+            for future in as_completed([pool.submit(_do, item) for item in items]):
+                yield future.result()
+        except BaseException as error:
+            for job in set(multiprocessing.active_children()) - before:
+                job.kill()
+            if isinstance(error, BrokenProcessPool):
+                raise GraderFault("One of the grader's jobs was killed.") from None
+            raise
+
+
+def _begin(work: Callable[[Any], Any]) -> None:
+    global _work
+    _work = work
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_follow_parent, daemon=True).start()
+
+
+def _do(item: object) -> Any:
+    return _work(item)
+
+
+def _follow_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

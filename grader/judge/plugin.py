@@ -1,0 +1,140 @@
+"""The pytest plugin that gives a course's suites their fixtures: `pytest -p grader.judge.plugin`.
+
+The `grader` command supplies the course and the submissions. Under plain pytest, the options do.
+"""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import cloudpickle
+import pytest
+
+from grader.course.model import Course
+from grader.errors import GraderFault, InputError
+from grader.judge.bench import Bench, Scenario
+from grader.judge.checks import SUITES, Check
+from grader.judge.compare import Tolerance
+from grader.judge.exam import Exam
+from grader.run.runner import Runner
+from grader.submission.files import read_submission
+
+if TYPE_CHECKING:
+    from grader.case import Case
+
+COURSE = pytest.StashKey[Course]()
+EXAM = pytest.StashKey[Exam]()
+CHECK = pytest.StashKey[Check]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("grader").addoption
+    add("--submission", type=Path, help="what to check (default: the course's solutions/)")
+    add("--device", choices=["auto", "cpu", "cuda"], default="auto", help="cuda requires a GPU")
+    add("--trusted", action="store_true", help="allow hidden checks where there is no sandbox")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "task(name, weight=1): the task that a test checks")
+    config.addinivalue_line("markers", "cpu_only: do not run the test again on cuda")
+    config.option.importmode = "importlib"  # both suites have a test_<module>.py
+    patch = pytest.MonkeyPatch()
+    patch.syspath_prepend(config.rootpath / "tests" / "public")  # for helpers that they share
+    config.add_cleanup(patch.undo)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "device" in metafunc.fixturenames and not metafunc.definition.get_closest_marker("cpu_only"):
+        metafunc.parametrize("device", ["cpu", "cuda"])
+
+
+def pytest_collection_finish(session: pytest.Session) -> None:
+    config = session.config
+    suites = [(config.rootpath / "tests" / suite).resolve() for suite in SUITES]
+
+    def in_suites(file: str | Path) -> bool:
+        return any(Path(file).resolve().is_relative_to(suite) for suite in suites)
+
+    files = {file for file in {item.path for item in session.items} if in_suites(file)}
+    try:
+        for item in session.items:
+            if item.path in files:
+                if COURSE not in config.stash:
+                    config.stash[COURSE] = Course.find(config.rootpath)
+                item.stash[CHECK] = Check.of(item, config.stash[COURSE])
+    except InputError as error:
+        raise pytest.UsageError(str(error)) from None
+    # The student's process cannot import the suites, so their helpers must travel by value.
+    for name, module in list(sys.modules.items()):
+        file = vars(module).get("__file__") if isinstance(module, type(sys)) else None
+        if file and "tests" in file and in_suites(file):
+            cloudpickle.register_pickle_by_value(module)
+            config.add_cleanup(partial(_forget, name))
+
+
+def _forget(name: str) -> None:
+    """Another course in the same process may have modules of the same names."""
+    cloudpickle.unregister_pickle_by_value(sys.modules.pop(name))
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if CHECK not in item.stash:
+        return
+    if EXAM not in item.config.stash:
+        try:
+            item.config.stash[EXAM] = _exam_from_options(item.session)
+        except (InputError, GraderFault) as error:
+            pytest.exit(str(error), returncode=pytest.ExitCode.USAGE_ERROR)
+    exam = item.config.stash[EXAM]
+    exam.begin_check()
+    if item.stash[CHECK].device not in exam.bench.devices:
+        pytest.skip("cuda: not run")
+
+
+def _exam_from_options(session: pytest.Session) -> Exam:
+    config, options = session.config, session.config.option
+    course = config.stash[COURSE]
+    checks = [item.stash[CHECK] for item in session.items if CHECK in item.stash]
+    path = (options.submission or course.root / "solutions").resolve()
+    files = read_submission(path).files
+    confine = bool(options.submission) and not options.trusted and any(c.hidden for c in checks)
+    tasks = list(dict.fromkeys(check.task for check in checks))
+    bench = Bench(course, tasks, device=options.device, confine=confine)
+    config.add_cleanup(bench.close)
+    runner = Runner(bench.launcher)
+    config.add_cleanup(runner.close)  # type: ignore[arg-type]
+    return Exam(bench, runner, files, tasks)
+
+
+@pytest.fixture
+def device() -> str:
+    """Where the check runs: "cpu", and again "cuda" unless the test is marked `cpu_only`."""
+    return "cpu"
+
+
+@pytest.fixture
+def case(request: pytest.FixtureRequest, device: str) -> "Case":
+    """Seeded inputs on the check's device."""
+    from grader.case import Case
+
+    return Case(request.config.stash[EXAM].bench.seed(request.node.stash[CHECK]), device)
+
+
+@pytest.fixture
+def compare(request: pytest.FixtureRequest) -> Callable[..., None]:
+    """`compare(scenario)` passes if the student's observations match the reference's."""
+
+    def run(scenario: Scenario, *, rtol: float | None = None, atol: float | None = None) -> None:
+        exam = request.config.stash[EXAM]
+        exam.compare(request.node.stash[CHECK], scenario, Tolerance(rtol, atol))
+
+    return run
+
+
+@pytest.fixture
+def observe(request: pytest.FixtureRequest) -> Callable[[Scenario], Any]:
+    """`observe(scenario)` gives the student's observations, for the test to assert on."""
+    return partial(request.config.stash[EXAM].observe, request.node.stash[CHECK])

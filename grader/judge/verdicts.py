@@ -1,0 +1,124 @@
+"""Grading one submission: from its files to its result."""
+
+from collections import defaultdict
+from contextlib import closing
+from itertools import groupby
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from grader.course import answers
+from grader.course.model import Task
+from grader.errors import InputError
+from grader.judge import scoring, wording
+from grader.judge.bench import Bench
+from grader.judge.diagnosis import Symptoms, diagnose, symptoms_of
+from grader.judge.exam import Exam
+from grader.judge.jobs import usable_cores
+from grader.judge.suite import Suite, Verdict
+from grader.results import CheckResult, Diagnosis, Result, TaskResult
+from grader.run.messages import MB, Trouble
+from grader.run.runner import Runner
+from grader.submission.files import Submission, read_submission
+
+_CUDA_CONTEXT_MB = 1024
+_MOST_NOTES = 20
+
+
+class Judge:
+    def __init__(self, bench: Bench, items: list[pytest.Item], *, hidden: bool) -> None:
+        self.bench, self.suite = bench, Suite(bench, items, hidden=hidden)
+        share = bench.course.settings.hidden_share
+        self._worth = {t: scoring.shares(checks, share) for t, checks in self.suite.checks.items()}
+        self._known: dict[Task, list[tuple[Diagnosis, Symptoms]]] = {}
+
+    @property
+    def jobs(self) -> int:
+        """One for each core, or fewer if the GPU could not give each its memory."""
+        each = (self.bench.plan.limits.memory_mb + 2 * _CUDA_CONTEXT_MB) * MB
+        room = self.suite.gpu_memory // each if self.bench.plan.cuda else usable_cores()
+        return max(1, min(usable_cores(), room))
+
+    def grade(self, student: str, path: Path) -> Result:
+        try:
+            submission, problem = read_submission(path), ""
+        except InputError as error:
+            submission, problem = Submission(), str(error)
+        verdicts: dict[Task, list[Verdict]] = defaultdict(list)
+        broken: dict[tuple[str, int], Trouble] = {}
+        with closing(Runner(self.bench.launcher)) as runner:
+            exam = Exam(self.bench, runner, submission.files, self.bench.tasks)
+            for verdict in self.suite.run(exam):
+                verdicts[verdict.check.task].append(verdict)
+                if not verdict.check.hidden:
+                    broken |= runner.broken
+        notes = [*submission.notes[:_MOST_NOTES], *exam.survey.notes]
+        for (file, line), trouble in broken.items():
+            cause = wording.of_trouble(trouble, (), self.bench.plan.limits).cause
+            notes.append(f"{file}:{line} was left out. {cause}")
+        tasks = [self._task_result(t, verdicts[t], exam) for t in self.bench.tasks if t in verdicts]
+        max_score = scoring.total(task.max_score for task in tasks)
+        on_cuda = any("cuda" in check.devices for task in tasks for check in task.checks)
+        return Result(
+            student=student,
+            course=self.bench.course.settings.title,
+            score=scoring.total(task.score for task in tasks),
+            max_score=max_score,
+            hidden_points=scoring.total([*(task.points for task in self.bench.tasks), -max_score]),
+            devices={"cpu": "ran", "cuda": "ran" if on_cuda else "not run"},
+            problem="The files are too large or tangled to parse." if exam.too_tangled else problem,
+            notes=tuple(notes),
+            flags=tuple(exam.survey.flags),
+            tasks=tuple(tasks),
+        )
+
+    def known_mistakes(self, task: Task) -> list[tuple[Diagnosis, Symptoms]]:
+        """How each named mistake fails. Worked out when a student first needs it."""
+        if task not in self._known:
+            known = []
+            for mistake, source in answers.mistakes(self.bench.course, task):
+                symptoms = symptoms_of(self.suite.try_answer(task, source))
+                known.append((Diagnosis(mistake.name, mistake.says), symptoms))
+            self._known[task] = known
+        return self._known[task]
+
+    def close(self) -> None:
+        self.suite.rest()
+
+    def _task_result(self, task: Task, verdicts: list[Verdict], exam: Exam) -> TaskResult:
+        position = {name: n for n, name in enumerate(self._worth[task])}
+        verdicts = sorted(verdicts, key=lambda verdict: position[verdict.check.id])
+        checks = [_check_result(*runs) for _, runs in groupby(verdicts, lambda v: v.check.id)]
+        status = scoring.status_of({s for check in checks for s in check.devices.values()})
+        earned = [check for check in checks if not check.failure and status != "forbidden"]
+        answer, diagnosis = exam.survey.answers.get(task.id), None
+        if answer and status in ("failed", "error"):
+            diagnosis = diagnose(symptoms_of(verdicts), self.known_mistakes(task))
+        return TaskResult(
+            id=task.id,
+            status=status,
+            score=scoring.total(self._worth[task][check.id] for check in earned),
+            max_score=scoring.total(self._worth[task][check.id] for check in checks),
+            location=f"{answer.file}:{answer.line}" if answer else "",
+            diagnosis=diagnosis,
+            hints=() if status == "passed" else task.hints,
+            checks=tuple(checks),
+        )
+
+
+def _check_result(*runs: Verdict) -> CheckResult:
+    """One check's verdicts, cpu first. It passes only if it passed on every device."""
+    shown = next((run for run in runs if run.failure), runs[0])
+    check, failure = shown.check, shown.failure
+    if failure and shown is not runs[0]:
+        failure = replace(failure, cause=f"On {check.device} only: {failure.cause}")
+    return CheckResult(
+        description=check.description,
+        hidden=check.hidden,
+        devices={run.check.device: run.failure.status if run.failure else "passed" for run in runs},
+        failure=failure,
+        id=check.id,
+        parameters=check.parameters,
+        output=next((outcome.output for outcome in shown.outcomes if outcome.output), ""),
+    )

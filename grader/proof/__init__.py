@@ -1,0 +1,1 @@
+"""Proving that a course's checks tell right answers from wrong ones."""

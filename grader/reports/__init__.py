@@ -1,0 +1,1 @@
+"""Showing a result: the terminal, HTML pages and the table of grades."""

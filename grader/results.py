@@ -1,0 +1,100 @@
+"""The record of one graded submission, which every report is drawn from."""
+
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+Status = Literal["passed", "failed", "error", "timeout", "forbidden", "not_attempted"]
+
+
+class Failure(Struct, frozen=True):
+    """Why a check earned nothing.
+
+    `cause` and `advice` are the judge's own words, and safe to show for a hidden check. `detail`
+    and `trace` hold values, and text that the submission produced.
+    """
+
+    status: Status
+    cause: str
+    advice: str = ""
+    detail: str = ""
+    trace: tuple[str, ...] = ()
+
+
+class CheckResult(Struct, frozen=True):
+    description: str
+    hidden: bool
+    devices: dict[str, Status]  # only those that it ran on
+    failure: Failure | None
+    id: str = ""
+    parameters: str = ""
+    output: str = ""
+
+    def for_student(self) -> "CheckResult":
+        if not self.hidden:
+            return self
+        failure = self.failure and replace(self.failure, detail="", trace=())
+        return CheckResult(self.description, True, self.devices, failure)
+
+
+class Diagnosis(Struct, frozen=True):
+    """A named mistake whose results are the same as the student's."""
+
+    name: str
+    says: str
+
+
+class TaskResult(Struct, frozen=True):
+    id: str
+    status: Status
+    score: float
+    max_score: float
+    location: str = ""
+    diagnosis: Diagnosis | None = None
+    hints: tuple[str, ...] = ()
+    checks: tuple[CheckResult, ...] = ()
+
+    @property
+    def failures(self) -> list[CheckResult]:
+        """One failed check for each cause, that of the status first. A diagnosis is one cause."""
+        first: dict[str, CheckResult] = {}
+        for check in self.checks:
+            if check.failure:
+                first.setdefault(check.failure.cause, check)
+        found = sorted(first.values(), key=lambda check: self.status not in check.devices.values())
+        return found[:1] if self.diagnosis else found
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    format: int = 1
+    student: str
+    course: str
+    score: float
+    max_score: float
+    hidden_points: float  # carried by hidden checks that this run left out
+    devices: dict[str, Literal["ran", "not run"]]
+    problem: str = ""  # why the submission could not be graded at all
+    notes: tuple[str, ...] = ()  # for the student
+    flags: tuple[str, ...] = ()  # for the instructor
+    tasks: tuple[TaskResult, ...]
+
+    @property
+    def passed(self) -> bool:
+        return all(task.status == "passed" for task in self.tasks)
+
+    def for_student(self, *, full_feedback: bool = False) -> "Result":
+        """The result without what only the instructor may see."""
+        if full_feedback:
+            return replace(self, flags=())
+        tasks = (replace(t, checks=tuple(c.for_student() for c in t.checks)) for t in self.tasks)
+        return replace(self, flags=(), tasks=tuple(tasks))
+
+    def summary(self) -> "Result":
+        """The result without its checks: small enough to keep for a whole class."""
+        tasks = (TaskResult(t.id, t.status, t.score, t.max_score) for t in self.tasks)
+        return replace(self, notes=(), tasks=tuple(tasks))
+
+    def to_json(self) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n"

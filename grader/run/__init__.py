@@ -1,0 +1,1 @@
+"""Running untrusted code in a process of its own, and getting plain data back."""

@@ -1,0 +1,115 @@
+"""Turning what a scenario returned, and what it printed, into plain data of bounded size."""
+
+import inspect
+import io
+from collections.abc import Mapping
+from typing import Any, get_args
+
+import msgspec
+import numpy as np
+import torch
+
+from grader.run.messages import MAX_TEXT
+from grader.run.observations import MAX_DEPTH, Array, Opaque, Stored, wrap
+
+_STORED = frozenset(get_args(Stored))
+
+
+class TooLarge(Exception):
+    pass
+
+
+def encode(result: object, limit: int, *, labelled: bool) -> bytes:
+    """A `labelled` result yields (label, value) pairs, each copied before the scenario goes on."""
+    copier = _Copier(limit)
+    if labelled and inspect.isgenerator(result):
+        observed = {}
+        for label, value in result:
+            if label in observed:
+                raise ValueError(f"the scenario yields the label {label!r} twice")
+            observed[label] = copier.copy(value)
+        return msgspec.msgpack.encode(observed)
+    return msgspec.msgpack.encode(copier.copy(result))
+
+
+class _Copier:
+    def __init__(self, room: int) -> None:
+        self._room = room
+
+    def copy(self, value: Any, depth: int = 0) -> object:
+        self._spend(16)
+        if depth > MAX_DEPTH:
+            raise TooLarge
+        if isinstance(value, torch.Tensor):
+            return self._tensor(value)
+        if isinstance(value, np.ndarray) and value.dtype.name in _STORED:
+            self._spend(value.nbytes + 100)
+            return _array(value, value.dtype.name, "", False)
+        if isinstance(value, np.bool_ | np.integer | np.floating):
+            value = value.item()
+        if value is None or isinstance(value, bool):
+            return value
+        if isinstance(value, int | float):
+            return float(value) if isinstance(value, float) or abs(value) >= 2**63 else int(value)
+        if isinstance(value, str | bytes):
+            self._spend(4 * len(value))
+            return bytes(value) if isinstance(value, bytes) else clean(value)
+        if isinstance(value, torch.dtype | torch.device):
+            return str(value)
+        if isinstance(value, list | tuple | range):
+            return [self.copy(item, depth + 1) for item in value]
+        if isinstance(value, Mapping) and all(isinstance(key, str | int) for key in value):
+            return {self.copy(key): self.copy(item, depth + 1) for key, item in value.items()}
+        self._spend(400)
+        return wrap(Opaque(clean(type(value).__name__)[:100]))
+
+    def _tensor(self, tensor: torch.Tensor) -> object:
+        self._spend(tensor.numel() * max(tensor.element_size(), 4) + 100)
+        dtype = str(tensor.dtype).removeprefix("torch.")
+        plain = tensor.detach().to_dense()
+        if plain.is_meta:  # it has a shape and a device, but no values
+            plain = torch.zeros_like(plain, device="cpu")
+        values = (plain if dtype in _STORED else plain.float()).numpy(force=True)
+        return _array(values, dtype, tensor.device.type, tensor.requires_grad)
+
+    def _spend(self, size: int) -> None:
+        self._room -= size
+        if self._room < 0:
+            raise TooLarge
+
+
+def _array(values: Any, dtype: str, device: str, requires_grad: bool) -> object:
+    stored = values.dtype.name
+    data = np.asarray(values, dtype=stored).tobytes()  # in this machine's byte order
+    return wrap(Array(dtype, values.shape, device, requires_grad, stored, data))
+
+
+def clean(text: str) -> str:
+    """Text that can be encoded, even if it holds lone surrogates."""
+    return str.encode(text, errors="replace").decode()
+
+
+class Printed(io.RawIOBase):
+    """Where `print` writes. It keeps the beginning and counts the rest."""
+
+    def __init__(self) -> None:
+        self._kept, self._size = b"", 0
+
+    def writable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return 1
+
+    def close(self) -> None:
+        """It outlives any stream that student code closes."""
+
+    def write(self, data: Any) -> int:
+        self._kept += bytes(data[: MAX_TEXT - len(self._kept)])
+        self._size += len(data)
+        return len(data)
+
+    def take(self) -> str:
+        text, more = self._kept.decode(errors="replace"), self._size - len(self._kept)
+        self._kept, self._size = b"", 0
+        return f"{text}\n[{more:,} more bytes of output were dropped]" if more else text

@@ -1,0 +1,97 @@
+"""The delegation guard: notices when code runs the thing that its task is meant to rebuild.
+
+It works beneath names, so aliases make no difference, and it costs nothing until it trips. A
+Python function has its code swapped; a tensor operation is overridden in torch's dispatcher. It
+lives in the student's process, so deliberate tampering can defeat it.
+"""
+
+import inspect
+import pkgutil
+import warnings
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from types import CodeType, FunctionType, ModuleType
+
+import torch
+
+_SPELLINGS = ("{}", "{}_", "_{}", "native_{}")  # of one operation, in the dispatcher
+_DISPATCH_KEYS = ("Autograd", "CPU", "CUDA")
+
+
+class Forbidden(BaseException):
+    """Unwinds the student's code. Catching it does not help: the guard remembers."""
+
+
+class Guard:
+    def __init__(self) -> None:
+        self.tripped = ""
+        self._originals: dict[FunctionType, CodeType] = {}
+        self._library: torch.library.Library | None = None
+
+    def forbid(self, names: Sequence[str]) -> None:
+        """Guard these names instead of the previous ones."""
+        for function, code in self._originals.items():
+            function.__code__ = code
+        if self._library:
+            self._library._destroy()
+        self._originals, self._library = {}, torch.library.Library("aten", "IMPL")
+        overridden = set()
+        for name in names:
+            functions, operations = targets(name)
+            trip = partial(self._trip, name)
+            for function in functions:
+                self._originals.setdefault(function, function.__code__)
+                function.__code__ = _calling(trip, len(function.__code__.co_freevars))
+            with warnings.catch_warnings(action="ignore"):
+                for operation in operations - overridden:
+                    for key in _DISPATCH_KEYS:
+                        self._library.impl(operation, trip, key)
+            overridden |= operations
+
+    def _trip(self, name: str, /, *args: object, **kwargs: object) -> None:
+        self.tripped = name
+        raise Forbidden(name)
+
+
+@cache
+def targets(name: str) -> tuple[list[FunctionType], set[str]]:
+    """The Python functions and the dispatcher's operations that a dotted name stands for."""
+    parent, _, last = name.rpartition(".")
+    is_operation = parent == "torch.ops.aten"
+    target = None if is_operation else pkgutil.resolve_name(name)
+    functions = list(_functions(target))
+    operations = set()
+    if name.startswith("torch.") and not isinstance(target, type | ModuleType):
+        for spelling in (pattern.format(last) for pattern in _SPELLINGS):
+            for overload in getattr(getattr(torch.ops.aten, spelling, None), "overloads", list)():
+                operations.add(f"{spelling}.{overload}".removesuffix(".default"))
+    if not functions and not operations:
+        raise LookupError(f"{name} is neither Python code nor a tensor operation")
+    return functions, operations
+
+
+def _functions(target: object) -> Iterator[FunctionType]:
+    if isinstance(target, ModuleType):
+        for member in vars(target).values():
+            if getattr(member, "__module__", None) == target.__name__:
+                yield from _functions(member)
+    elif isinstance(target, type):
+        for member in vars(target).values():
+            yield from _functions(member)
+    elif isinstance(target, FunctionType | staticmethod | classmethod):
+        inner = inspect.unwrap(target)  # type: ignore[arg-type]
+        if isinstance(inner, FunctionType):
+            yield inner
+
+
+def _calling(trip: partial[None], cells: int) -> CodeType:
+    """Code that calls `trip`, and fits a function whose closure has that many cells."""
+    code = _blank(cells)
+    return code.replace(co_consts=tuple(trip if c == "trip" else c for c in code.co_consts))
+
+
+@cache
+def _blank(cells: int) -> CodeType:
+    names = "".join(f"cell{n}, " for n in range(cells))
+    source = f"lambda {names}: lambda *args, **kwargs: ('trip'.__call__(), {names})"
+    return eval(source)(*range(cells)).__code__  # type: ignore[no-any-return]

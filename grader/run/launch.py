@@ -1,0 +1,160 @@
+"""Starting and stopping students' processes, as seen from the judge."""
+
+import contextlib
+import os
+import pickle
+import site
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from grader.errors import GraderFault, InputError
+from grader.run.channel import Channel
+from grader.run.messages import Confinement, Plan
+
+_INHERITED = (
+    *("PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME", "PYTHONPYCACHEPREFIX", "SYSTEMROOT"),
+    *("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "OPENBLAS_CORETYPE"),
+)
+_FIXED = {
+    **dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1"),
+    "PYTHONHASHSEED": "0",
+    "PYTHONUTF8": "1",
+    "PYTHONUSERBASE": site.getuserbase(),
+    "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
+    "CUDA_CACHE_DISABLE": "1",
+    "MPLBACKEND": "agg",
+    "USERNAME": "student",
+}
+_BOOT = "import sys; sys.path.append({!r}); from grader.run import template; template.{}({})"
+
+
+def can_fork() -> bool:
+    return sys.platform == "linux" and hasattr(os, "fork")
+
+
+def choose_confinement(*, required: bool) -> Confinement:
+    """The best that this system offers. Unless it is `required`, only what needs no set-up."""
+    lacking = "only Linux can"
+    if can_fork():
+        try:
+            from grader.run import kernel, syscalls  # noqa: F401
+        except (ImportError, RuntimeError):
+            lacking = "libseccomp or pyseccomp is not installed"
+        else:
+            if kernel.landlock_abi():
+                return "landlock"
+            if required and os.geteuid() == 0:
+                return "user"
+            lacking = "it has no Landlock, and the grader is not run as root"
+    if required:
+        raise InputError(
+            f"This system cannot confine submissions ({lacking}). Grade in a Linux container, "
+            "or pass --trusted if you trust every submission with all of your files."
+        )
+    return "none"
+
+
+@dataclass(frozen=True)
+class Child:
+    socket: socket.socket
+    pid: int
+    scratch: Path
+    stop: Callable[[], int]  # kills it and all that it started, and gives its exit code
+
+
+class Launcher:
+    """Starts the template at once, so that it warms up while the judge collects the suites."""
+
+    def __init__(self) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="grader-", ignore_cleanup_errors=True)
+        self.scratch = Path(self._folder.name).resolve()
+        self.scratch.chmod(0o711)
+        self._idle: dict[int, list[socket.socket]] = {}  # keepers, for each job of the judge
+        self._template = self._python("main", self.scratch) if can_fork() else None
+
+    def prepare(self, plan: Plan) -> None:
+        self.plan = plan
+        if self._template:
+            with contextlib.suppress(ConnectionError):  # `start` reports it
+                Channel(self._template[1]).send(pickle.dumps(plan))
+
+    def start(self) -> Child:
+        try:
+            return self._fork() if self._template else self._spawn()
+        except (OSError, EOFError) as error:
+            raise GraderFault(f"A process for student code could not start: {error!r}") from None
+
+    def close(self) -> None:
+        for keeper in self._idle.pop(os.getpid(), []):
+            keeper.close()
+        if self._template:
+            process, control = self._template
+            control.close()
+            process.kill()
+            process.wait()
+        self._folder.cleanup()
+
+    def _fork(self) -> Child:
+        assert self._template
+        idle = self._idle.setdefault(os.getpid(), [])
+        keeper = idle.pop() if idle else _connect(self._template[1])
+        channel = _connect(keeper)
+        pid, scratch = pickle.loads(Channel(keeper).receive())
+
+        def stop() -> int:
+            channel.close()
+            try:
+                keeper.sendall(b".")
+                code: int = pickle.loads(Channel(keeper).receive())
+            except (OSError, EOFError):
+                raise GraderFault("One of the grader's own processes was killed.") from None
+            idle.append(keeper)
+            return code
+
+        return Child(channel, pid, scratch, stop)
+
+    def _spawn(self) -> Child:
+        scratch = Path(tempfile.mkdtemp(dir=self.scratch))
+        process, channel = self._python("alone", scratch)
+        Channel(channel).send(pickle.dumps(self.plan))
+
+        def stop() -> int:
+            process.kill()
+            channel.close()
+            return process.wait()
+
+        return Child(channel, process.pid, scratch, stop)
+
+    def _python(self, entry: str, folder: Path) -> tuple[subprocess.Popen[bytes], socket.socket]:
+        """A new interpreter: a fork of this one would hold the judge's memory and environment."""
+        ours, theirs = socket.socketpair()
+        boot = _BOOT.format(str(Path(__file__).parents[2]), entry, theirs.fileno())
+        inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        with theirs:
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-c", boot],
+                cwd=folder,
+                env={**inherited, **_FIXED, "TMPDIR": str(folder), "TEMP": str(folder)},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[] if sys.platform == "win32" else [theirs.fileno()],
+                start_new_session=entry == "main",  # Ctrl-C is for the judge to handle
+            )
+            assert process.stdin
+            if sys.platform == "win32":
+                process.stdin.write(theirs.share(process.pid))
+            process.stdin.close()
+        return process, ours
+
+
+def _connect(line: socket.socket) -> socket.socket:
+    """Hand one end of a new connection to whoever is on `line`, and return the other."""
+    ours, theirs = socket.socketpair()
+    with theirs:
+        socket.send_fds(line, [b"."], [theirs.fileno()])
+    return ours

@@ -1,0 +1,132 @@
+"""Loading one definition from a submission: its own statement, and those that it needs."""
+
+import sys
+import traceback
+from collections.abc import Callable, Iterable
+from importlib.machinery import ModuleSpec
+from pathlib import PurePosixPath
+from types import ModuleType
+from typing import Any
+
+from msgspec.structs import replace
+
+from grader.run.capture import TooLarge, clean
+from grader.run.messages import MAX_FRAMES, MAX_TEXT, Kind, Trouble
+from grader.submission.program import Program
+
+_FATAL = ("CUDA error", "CUBLAS_STATUS", "CUDNN_STATUS")  # these outlast the call that met them
+_NO_MEMORY = ("can't allocate memory", "Cannot allocate memory", "CUDA out of memory")
+
+
+class Unloadable(Exception):
+    def __init__(self, trouble: Trouble) -> None:
+        self.trouble = trouble
+
+
+class Loader:
+    """Also the last of Python's import hooks: a student's `random.py` never shadows a library."""
+
+    def __init__(self, reached: Callable[[int], None]) -> None:
+        self.programs: dict[str, Program] = {}
+        self._reached = reached
+        self._file = ""
+        self._imported: list[str] = []
+        self._unbound: dict[str, Trouble] = {}  # names whose statement failed, and why
+
+    def read(self, files: dict[str, str]) -> None:
+        self.programs = {file: Program(file, source) for file, source in files.items()}
+
+    def load(self, file: str, name: str, broken: dict[tuple[str, int], Trouble]) -> Any:
+        """Each definition gets a namespace of its own, so that tasks cannot disturb each other."""
+        while self._imported:
+            sys.modules.pop(self._imported.pop(), None)
+        self._file, self._unbound = file, {}
+        module = sys.modules["submission"] = ModuleType("submission")
+        program = self.programs[file]
+        failed = self._execute(program, module, [name], broken, self._reached)
+        self._reached(0)
+        definition = program.definition(name)
+        if definition and definition.line in failed:
+            raise Unloadable(failed[definition.line])
+        return getattr(module, name)
+
+    def _execute(
+        self,
+        program: Program,
+        module: ModuleType,
+        names: Iterable[str],
+        broken: dict[tuple[str, int], Trouble],
+        reached: Callable[[int], None] = lambda line: None,
+    ) -> dict[int, Trouble]:
+        module.__file__, failed = program.file, {}
+        for statement in program.needed_for(names):
+            trouble = broken.get((program.file, statement.line))
+            if error := statement.error:
+                frame = self._frame(program.file, error.lineno or statement.line)
+                trouble = Trouble("syntax", detail=clean(error.msg)[:MAX_TEXT], trace=(frame,))
+            elif trouble:
+                trouble = replace(trouble, trace=(self._frame(program.file, statement.line),))
+            elif statement.code:
+                reached(statement.line)
+                try:
+                    exec(statement.code, vars(module))
+                except BaseException as raised:
+                    trouble = self.describe(raised)
+            if trouble:
+                failed[statement.line] = trouble
+                self._unbound |= dict.fromkeys(statement.binds, trouble)
+        return failed
+
+    def describe(self, error: BaseException) -> Trouble:
+        """Say what an exception means, with the student's own frames only."""
+        if isinstance(error, Unloadable):
+            return error.trouble
+        missing = error.name if isinstance(error, NameError) else None
+        if missing in self._unbound:
+            return self._unbound[missing]
+        frames = [(f.f_code.co_filename, n) for f, n in traceback.walk_tb(error.__traceback__)]
+        own = [frame for frame in dict.fromkeys(frames) if frame[0] in self.programs]
+        trace = tuple(self._frame(*frame) for frame in own[-MAX_FRAMES:])
+        message = clean(f"{type(error).__name__}: {error}")[:MAX_TEXT].removesuffix(": ")
+        builtin = next(c.__name__ for c in type(error).__mro__ if c.__module__ == "builtins")
+        kind = _kind(error, message, raised_here=frames[-1][0] in self.programs)
+        fatal = kind == "memory" or any(words in message for words in _FATAL)
+        return Trouble(kind, builtin[:100], "" if kind == "too_large" else message, trace, fatal)
+
+    def _frame(self, file: str, line: int) -> str:
+        text = "".join(self.programs[file].lines[line - 1 : line]).strip()
+        return f"{file[-200:]}:{line}  {text[:200]}"
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        """Offer the submission's other files, from beside the one being graded or from above."""
+        for folder in PurePosixPath(self._file).parents:
+            stem = folder.joinpath(*name.split("."))
+            package = any(file.startswith(f"{stem}/") for file in self.programs)
+            if package or f"{stem}.py" in self.programs:
+                origin = f"{stem}/__init__.py" if package else f"{stem}.py"
+                return ModuleSpec(name, self, origin=origin, is_package=package)  # type: ignore[arg-type]
+        return None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        self._imported.append(spec.name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        assert module.__spec__
+        if program := self.programs.get(module.__spec__.origin or ""):
+            self._execute(program, module, list(program.binders), {})
+
+
+def _kind(error: BaseException, message: str, *, raised_here: bool) -> Kind:
+    if isinstance(error, TooLarge):
+        return "too_large"
+    if isinstance(error, NotImplementedError) and raised_here:
+        return "unwritten"
+    if isinstance(error, MemoryError) or any(words in message for words in _NO_MEMORY):
+        return "memory"
+    if isinstance(error, SystemExit):
+        return "exit"
+    if isinstance(error, EOFError) and "reading a line" in message:
+        return "input"
+    if type(error).__name__ in ("Skipped", "XFailed", "SkipTest"):
+        return "skip"
+    return "exception"

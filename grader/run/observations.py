@@ -1,0 +1,72 @@
+"""The plain data that a scenario's result becomes, and how the judge reads it.
+
+Observations are None, bools, numbers, strings, bytes, `Array` and `Opaque`, nested in lists and
+dicts.
+"""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct
+from numpy.typing import NDArray
+
+MAX_DEPTH = 32
+
+Name = Annotated[str, Meta(max_length=100)]
+Stored = Literal[
+    "bool", "uint8", "uint16", "uint32", "uint64", "int8", "int16", "int32", "int64",
+    "float16", "float32", "float64", "complex64", "complex128",
+]  # fmt: skip
+
+
+class Array(Struct, frozen=True, array_like=True, tag=True):
+    """A tensor, or a NumPy array if it has no device."""
+
+    dtype: Name
+    shape: Annotated[tuple[Annotated[int, Meta(ge=0)], ...], Meta(max_length=32)]
+    device: Name
+    requires_grad: bool
+    stored: Stored  # `dtype`, widened if NumPy lacks it
+    data: bytes
+
+    def values(self) -> NDArray[Any]:
+        return np.frombuffer(self.data, self.stored).reshape(self.shape)
+
+
+class Opaque(Struct, frozen=True, array_like=True, tag=True):
+    """An object that is not plain data. No reference may return one."""
+
+    type_name: Name
+
+
+def wrap(leaf: Array | Opaque) -> msgspec.msgpack.Ext:
+    return msgspec.msgpack.Ext(0, msgspec.msgpack.encode(leaf))
+
+
+def decode(data: bytes | msgspec.Raw) -> Any:
+    """Raises ValueError unless `data` holds well-formed observations."""
+    try:
+        return _DECODER.decode(data)
+    except (msgspec.DecodeError, RecursionError, TypeError, OverflowError) as error:
+        raise ValueError(str(error)) from None
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from leaves(item)
+    else:
+        yield value
+
+
+def _unwrap(_code: int, data: memoryview) -> Array | Opaque:
+    leaf: Array | Opaque = _LEAF_DECODER.decode(data)
+    if isinstance(leaf, Array):
+        leaf.values()  # raises if the bytes do not fit the shape
+    return leaf
+
+
+_LEAF_DECODER = msgspec.msgpack.Decoder(Array | Opaque)
+_DECODER = msgspec.msgpack.Decoder(ext_hook=_unwrap)

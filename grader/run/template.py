@@ -1,0 +1,141 @@
+"""The warm template: a fresh interpreter that imports torch once and is forked from then on.
+
+It is never told anything about a course or a submission, so a fork inherits nothing of either.
+Each job of the judge gets a keeper, which forks one student's process at a time and cleans up
+after it, also when the judge is killed:
+
+    template -> keeper -> student's process
+"""
+
+import contextlib
+import gc
+import os
+import pickle
+import signal
+import socket
+import sys
+import tempfile
+import traceback
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+import torch
+
+from grader.errors import InputError
+from grader.run.channel import Channel
+from grader.run.guard import Guard
+from grader.run.messages import Plan, Ready
+from grader.run.student import Student, settle
+
+if TYPE_CHECKING:
+    from grader.run.sandbox import Sandbox
+
+
+def main(descriptor: int) -> None:
+    import torch._dynamo  # noqa: F401 (the first optimizer would import it, in every fork)
+
+    control = socket.socket(fileno=descriptor)
+    plan, sandbox = _read_plan(control), None
+    if plan.confinement != "none":
+        from grader.run.sandbox import Sandbox
+
+        sandbox = Sandbox(plan)
+    _warm_up(plan)
+    gc.freeze()
+    while lines := socket.recv_fds(control, 1, 1)[1]:
+        with socket.socket(fileno=lines[0]) as line:
+            _fork(partial(_keep, line, plan, sandbox), closing=control)
+    _reap(-1)
+
+
+def alone(descriptor: int) -> None:
+    """Be the student's process itself, where there is no fork."""
+    if sys.platform == "win32":
+        line = socket.fromshare(sys.stdin.buffer.read())
+    else:
+        line = socket.socket(fileno=descriptor)
+    _serve(line, _read_plan(line), None, Path.cwd())
+
+
+def _read_plan(line: socket.socket) -> Plan:
+    plan: Plan = pickle.loads(Channel(line).receive())
+    if not plan.cuda:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    return plan
+
+
+def _warm_up(plan: Plan) -> None:
+    """Pay for torch's first-use costs once. Before CUDA, that would spoil every fork."""
+    guard = Guard()
+    guard.forbid(["torch.relu"])
+    guard.forbid([])
+    if not plan.cuda:
+        layer = torch.nn.Linear(2, 2)
+        layer(torch.ones(2, 2)).backward(torch.ones(2, 2))
+        torch.optim.Adam(layer.parameters()).step()
+
+
+def _keep(line: socket.socket, plan: Plan, sandbox: "Sandbox | None") -> None:
+    if sandbox:
+        from grader.run import kernel
+
+        kernel.prctl(kernel.PR_SET_CHILD_SUBREAPER, 1)
+    judge = Channel(line)
+    while channels := socket.recv_fds(line, 1, 1)[1]:
+        scratch = Path(tempfile.mkdtemp(dir=plan.scratch))
+        with socket.socket(fileno=channels[0]) as channel:
+            pid = _fork(partial(_serve, channel, plan, sandbox, scratch), closing=line)
+        with contextlib.suppress(OSError):
+            judge.send(pickle.dumps((pid, scratch)))
+            line.recv(1)  # the judge is done with it, or is gone
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(pid, signal.SIGKILL)
+        status = os.waitpid(pid, 0)[1]
+        _reap(-pid)
+        try:
+            scratch.rmdir()
+        except OSError:  # `rm` copes with any depth, and keeps the names out of later forks
+            os.waitpid(os.posix_spawnp("rm", ["rm", "-rf", str(scratch)], {}), 0)
+        judge.send(pickle.dumps(os.waitstatus_to_exitcode(status)))
+
+
+def _serve(line: socket.socket, plan: Plan, sandbox: "Sandbox | None", scratch: Path) -> None:
+    channel = Channel(line)
+    try:
+        if hasattr(os, "setsid"):
+            os.setsid()
+        if sandbox:
+            sandbox.close_files(scratch)
+        ready = settle(plan, scratch)
+        if sandbox:
+            sandbox.close_calls()
+    except InputError as refusal:
+        channel.send(msgspec.msgpack.encode(Ready(refusal=str(refusal))))
+    except Exception:
+        channel.send(msgspec.msgpack.encode(Ready(fault=traceback.format_exc())))
+    else:
+        channel.send(msgspec.msgpack.encode(ready))
+        Student(channel, plan).serve()
+
+
+def _fork(work: Callable[[], None], *, closing: socket.socket) -> int:
+    if pid := os.fork():
+        return pid
+    try:
+        closing.close()
+        work()
+    except (EOFError, ConnectionError):  # the judge is gone
+        pass
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(1)
+
+
+def _reap(pids: int) -> None:
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            os.waitpid(pids, 0)

@@ -1,0 +1,95 @@
+"""Holding a student's processes to their limits, from outside."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from grader.run.launch import Child
+from grader.run.messages import MB, Kind, Plan
+
+TICK = 0.1
+_WALL_FACTOR = 30  # how many times slower than an idle machine a busy one may be
+_MAX_FILES = 10_000
+_BUSY = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
+
+
+class Stopped(Exception):
+    def __init__(self, kind: Kind) -> None:
+        self.kind = kind
+
+
+class Watch:
+    """Charges time spent computing or asleep, but not time spent waiting for a free core."""
+
+    def __init__(self, child: Child, plan: Plan) -> None:
+        self._child, self._plan = child, plan
+        process = psutil.Process(child.pid)
+        self._resident, self._threads = process.memory_info().rss, process.num_threads()
+        self._cpu_seen = {child.pid: _cpu(process)}
+        self._looked = time.monotonic()
+        self.restart_clock()
+
+    def restart_clock(self) -> None:
+        self._cpu = self._asleep = self._wall = 0.0
+
+    def look(self) -> None:
+        """Raises Stopped past a limit. Cheap to call often, since it looks only once a tick."""
+        if time.monotonic() - self._looked < TICK:
+            return
+        self._looked = time.monotonic()
+        limits, threads, memory, states = self._plan.limits, 0, 0, {}
+        for pid in self._group():
+            with contextlib.suppress(psutil.Error), (process := psutil.Process(pid)).oneshot():
+                cpu = _cpu(process)
+                self._cpu += max(0, cpu - self._cpu_seen.get(pid, 0))
+                self._cpu_seen[pid], states[pid] = cpu, process.status()
+                threads += process.num_threads()
+                memory += max(0, process.memory_info().rss - self._resident)
+            if threads - self._threads > limits.processes:
+                raise Stopped("processes")
+        self._wall += TICK
+        self._asleep += TICK * (not any(state in _BUSY for state in states.values()))
+        if states.get(self._child.pid, psutil.STATUS_ZOMBIE) == psutil.STATUS_ZOMBIE:
+            raise Stopped("crash")
+        if memory > self._plan.memory:
+            raise Stopped("memory")
+        if _is_over(self._child.scratch, limits.disk_mb * MB):
+            raise Stopped("disk")
+        if self._asleep > limits.seconds:
+            raise Stopped("blocked")
+        if self._cpu > limits.seconds or self._wall > limits.seconds * _WALL_FACTOR:
+            raise Stopped("timeout")
+
+    def _group(self) -> Iterator[int]:
+        if not hasattr(os, "getpgid"):
+            yield self._child.pid
+            return
+        for pid in psutil.pids():
+            with contextlib.suppress(OSError):
+                if os.getpgid(pid) == self._child.pid:
+                    yield pid
+
+
+def _cpu(process: psutil.Process) -> float:
+    times = process.cpu_times()
+    return times.user + times.system
+
+
+def _is_over(scratch: Path, room: int) -> bool:
+    folders, count = [os.fspath(scratch)], 0
+    while folders and room >= 0 and count <= _MAX_FILES:
+        try:
+            with os.scandir(folders.pop()) as entries:
+                for entry in entries:
+                    count += 1
+                    room -= entry.stat(follow_symlinks=False).st_size
+                    folders += [entry.path] * entry.is_dir(follow_symlinks=False)
+        except (FileNotFoundError, NotADirectoryError):  # removed just now
+            continue
+        except OSError:  # too deep to measure
+            return True
+    return room < 0 or count > _MAX_FILES

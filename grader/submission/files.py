@@ -1,0 +1,192 @@
+"""Reading the Python files of one submission: a folder, an archive or a single file.
+
+This runs on the trusted side. It follows no link, unpacks nothing to disk and parses nothing.
+"""
+
+import io
+import lzma
+import os
+import stat
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from grader.errors import InputError
+
+MB = 2**20
+MAX_FILE = 1 * MB  # one Python file
+MAX_SOURCE = 8 * MB  # all of them
+MAX_ARCHIVES = 512 * MB  # what has to be unpacked to reach them
+MAX_INNER_ARCHIVE = 64 * MB
+MAX_ENTRIES = 100_000
+MAX_NESTING = 3  # archives inside archives
+
+ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+READ_ERRORS = (
+    *(OSError, EOFError, RuntimeError, ValueError),
+    *(zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError),
+)
+_CLUTTER = {"__macosx", "__pycache__", "site-packages", "node_modules", "thumbs.db", "desktop.ini"}
+
+
+@dataclass(frozen=True)
+class Member:
+    """A file in a folder or an archive. Links and devices cannot be opened."""
+
+    path: PurePosixPath
+    size: int
+    open: Callable[[], IO[bytes] | None] | None
+    packed: bool = True
+
+    def read(self) -> bytes:
+        stream = self.open and self.open()
+        assert stream
+        with stream:
+            return stream.read(self.size)
+
+
+@dataclass
+class Submission:
+    files: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def read_submission(path: Path) -> Submission:
+    """Raises InputError, with the cause, if there is nothing to grade."""
+    reader = _Reader()
+    try:
+        if path.is_dir() and not path.is_symlink():
+            reader.take(_folder_members(path))
+        elif path.name.lower().endswith(ARCHIVES) and not path.is_symlink() and path.is_file():
+            with path.open("rb") as archive:
+                reader.take(archive_members(archive, path.name))
+        else:
+            reader.take(iter([_disk_member(path, path.parent)]))
+    except READ_ERRORS as error:
+        raise InputError(f"{printable(path.name)} cannot be read: {reason(error)}.") from None
+    if not reader.found.files:
+        others = f" It has {', '.join(reader.others)}." if reader.others else ""
+        causes = " ".join(reader.found.notes[:3]) or "Hand in .py files, alone or in a zip."
+        raise InputError(f"There is no Python file to grade.{others} {causes}")
+    return reader.found
+
+
+def reason(error: Exception) -> str:
+    return printable(getattr(error, "strerror", None) or error).partition("\n")[0].rstrip(":.")
+
+
+def is_clutter(name: str) -> bool:
+    return name.startswith(".") or name.lower() in _CLUTTER
+
+
+def printable(name: object) -> str:
+    """A file name as text, even if the system could not decode it."""
+    return str(name).encode(errors="backslashreplace").decode()
+
+
+def archive_members(archive: IO[bytes], name: str) -> Iterator[Member]:
+    if name.lower().endswith(".zip"):
+        with zipfile.ZipFile(archive) as zipped:
+            for info in zipped.infolist():
+                if not info.filename.endswith(("/", "\\")):
+                    link = stat.S_ISLNK(info.external_attr >> 16)
+                    if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                        # The other methods cannot be unpacked a bounded piece at a time.
+                        raise ValueError("it uses an unusual compression method")
+                    path = PurePosixPath(info.filename.replace("\\", "/"))
+                    yield Member(path, info.file_size, None if link else partial(zipped.open, info))
+    else:
+        with tarfile.open(fileobj=archive, tarinfo=_BoundedTarInfo) as tar:
+            for entry in tar:
+                opener = partial(tar.extractfile, entry) if entry.isreg() else None
+                if not entry.isdir():
+                    yield Member(PurePosixPath(entry.name), entry.size, opener)
+                elif len(tar.members) > MAX_ENTRIES:  # type: ignore[attr-defined]
+                    raise ValueError(f"it has more than {MAX_ENTRIES:,} entries")
+
+
+class _BoundedTarInfo(tarfile.TarInfo):
+    """Refuses the oversized extended headers that tarfile would read into memory whole."""
+
+    def _proc_member(self, tar: tarfile.TarFile) -> tarfile.TarInfo:
+        if not self.isreg() and self.size > 4096:
+            raise ValueError("it has an oversized header")
+        return super()._proc_member(tar)  # type: ignore[misc, no-any-return]
+
+
+def _folder_members(folder: Path) -> Iterator[Member]:
+    def refuse(error: OSError) -> None:
+        raise error
+
+    for parent, folders, files in os.walk(folder, onerror=refuse):
+        folders[:] = sorted(name for name in folders if not is_clutter(name))
+        if "pyvenv.cfg" in files and Path(parent) != folder:
+            folders.clear()
+            continue
+        yield from (_disk_member(Path(parent, name), folder) for name in sorted(files))
+
+
+def _disk_member(file: Path, folder: Path) -> Member:
+    status = file.lstat()
+    opener = partial(file.open, "rb") if stat.S_ISREG(status.st_mode) else None
+    path = PurePosixPath(file.relative_to(folder).as_posix())
+    return Member(path, status.st_size, opener, packed=False)
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.found = Submission()
+        self.others: list[str] = []
+        self._entries = self._source = self._unpacked = 0
+
+    def take(self, members: Iterator[Member], inside: tuple[str, ...] = ()) -> None:
+        for member in members:
+            self._entries += 1
+            self._unpacked += member.size if member.packed else 0
+            _at_most(self._entries, MAX_ENTRIES, f"{MAX_ENTRIES:,} files")
+            _at_most(self._unpacked, MAX_ARCHIVES, f"{MAX_ARCHIVES // MB} MB to unpack")
+            if not any(is_clutter(part) for part in member.path.parts if part != ".."):
+                self._take_one(member, inside)
+
+    def _take_one(self, member: Member, inside: tuple[str, ...]) -> None:
+        name = printable("/".join([*inside, str(member.path)]))
+        if not name.lower().endswith((".py", *ARCHIVES)):
+            self.others = [*self.others, name][:5]
+        elif member.open is None:
+            self.found.notes.append(f"{name} was not read: it is a link, not a file.")
+        elif name.lower().endswith(ARCHIVES):
+            _at_most(len(inside) + 1, MAX_NESTING, f"{MAX_NESTING} levels of archives")
+            self._take_archive(member, name, inside)
+        elif member.size > MAX_FILE:
+            self.found.notes.append(f"{name} was not read: it is over {MAX_FILE // MB} MB.")
+        else:
+            self._source += member.size
+            _at_most(self._source, MAX_SOURCE, f"{MAX_SOURCE // MB} MB of Python")
+            text = member.read().decode("utf-8-sig", errors="replace")
+            if "\0" in text:
+                self.found.notes.append(f"{name} was not read: save it as UTF-8 text.")
+            else:
+                self.found.files[name] = text
+
+    def _take_archive(self, member: Member, name: str, inside: tuple[str, ...]) -> None:
+        """An archive beside the work may be a data set, so it cannot spoil the rest."""
+        if member.size > MAX_INNER_ARCHIVE:
+            self.found.notes.append(
+                f"{name} was not read: it is over {MAX_INNER_ARCHIVE // MB} MB."
+            )
+            return
+        try:
+            members = archive_members(io.BytesIO(member.read()), name)
+            self.take(members, (*inside, str(member.path)))
+        except READ_ERRORS as error:
+            self.found.notes.append(f"{name} was not read: {reason(error)}.")
+
+
+def _at_most(amount: int, limit: int, words: str) -> None:
+    if amount > limit:
+        raise InputError(f"The submission is too large: it has more than {words}.")

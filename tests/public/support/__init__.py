@@ -1,0 +1,1 @@
+"""Helpers that the public and the hidden suites share."""
