@@ -85,7 +85,8 @@ def _blank(node: ast.expr | ast.stmt) -> list[str]:
 
 def _source(program: Program, name: str) -> str:
     kept: set[int] = set()
-    for statement in program.needed_for([name]):
+    imports = [s for s in program.statements if isinstance(s.node, ast.Import | ast.ImportFrom)]
+    for statement in [*imports, *program.needed_for([name])]:
         parts = [statement.node, *getattr(statement.node, "decorator_list", [])]
         first = min(getattr(part, "lineno", statement.line) for part in parts)
         kept.update(range(first - 1, getattr(statement.node, "end_lineno", first)))

@@ -6,6 +6,7 @@ imports, `@given` helpers, and the signatures and docstrings of the tasks.
 
 import ast
 import textwrap
+import tokenize
 from pathlib import Path
 from typing import Literal
 
@@ -94,11 +95,16 @@ def _method_stub(lines: list[str], node: ast.FunctionDef) -> str:
 
 def _head(lines: list[str], node: Definition) -> str:
     """A definition's signature, free of comments, and its docstring."""
-    bare = type(node)(**{**vars(node), "body": [ast.Pass()], "decorator_list": []})
-    signature = ast.unparse(bare).removesuffix("\n    pass")
-    written = "\n".join(lines[node.lineno - 1 : node.body[0].lineno - 1]).rstrip()
-    if "#" in written or not written.endswith(":") or "@" in written:
-        written = " " * node.col_offset + signature
+    rows, depth = lines[node.lineno - 1 :], 0
+    for token in tokenize.generate_tokens(iter([f"{row}\n" for row in rows]).__next__):
+        row, column = token.end
+        if token.type == tokenize.COMMENT:
+            rows[row - 1] = rows[row - 1][: token.start[1]].rstrip()
+        elif token.type == tokenize.OP:
+            depth += (token.string in "([{") - (token.string in ")]}")
+            if token.string == ":" and not depth:
+                break
+    written = "\n".join([*rows[: row - 1], rows[row - 1][:column]])
     return f"{written}\n{_text(lines, node.body[0])}" if ast.get_docstring(node) else written
 
 

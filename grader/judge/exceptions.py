@@ -47,7 +47,7 @@ _PLAIN_WORDS = {
         "backward must return one gradient for each input of forward, each shaped like its input."
     ),
     r"numpy\(\) on Tensor that requires grad": "Call `.detach()` before `.numpy()`.",
-    r"Boolean value of Tensor|truth value of an array|cannot be converted to Scalar|only one elem": (
+    r"Boolean value of Tensor|truth value of an array|cannot be converted to Scalar": (
         "One number is needed here, but the tensor has several. Reduce it, or use torch.where."
     ),
     r"before Module.__init__|no attribute '_(modules|parameters|buffers)'": (

@@ -92,7 +92,7 @@ class _Driver(Generic[T]):
         return True
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Any:
+    def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> Any:
         """A bare report: pytest's own would spend far longer on the traceback than on the test."""
         if call.excinfo:
             item.stash.setdefault(_RAISED, call.excinfo.value)

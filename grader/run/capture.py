@@ -1,6 +1,5 @@
 """Turning what a scenario returned, and what it printed, into plain data of bounded size."""
 
-import inspect
 import io
 from collections.abc import Mapping
 from typing import Any, get_args
@@ -19,10 +18,10 @@ class TooLarge(Exception):
     pass
 
 
-def encode(result: object, limit: int, *, labelled: bool) -> bytes:
+def encode(result: Any, limit: int, *, labelled: bool) -> bytes:
     """A `labelled` result yields (label, value) pairs, each copied before the scenario goes on."""
     copier = _Copier(limit)
-    if labelled and inspect.isgenerator(result):
+    if labelled:
         observed = {}
         for label, value in result:
             if label in observed:

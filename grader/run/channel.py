@@ -2,13 +2,11 @@
 
 import contextlib
 import socket
+import struct
 from collections.abc import Callable
 
-_HEADER = 4
-
-
-class Oversized(Exception):
-    """The peer announced a message above the limit."""
+_HEADER = struct.Struct("!4sI")
+_MARK = b"\xc1tg1"  # tells a message from stray bytes, whose "length" we would wait for
 
 
 class Channel:
@@ -19,16 +17,16 @@ class Channel:
         self._between = between
 
     def send(self, message: bytes) -> None:
-        rest = memoryview(len(message).to_bytes(_HEADER) + message)
+        rest = memoryview(_HEADER.pack(_MARK, len(message)) + message)
         while rest:
             self._between()
             with contextlib.suppress(TimeoutError):
                 rest = rest[self.socket.send(rest) :]
 
     def receive(self, limit: int = 2**32) -> bytes:
-        size = int.from_bytes(self._read(_HEADER))
-        if size > limit:
-            raise Oversized
+        mark, size = _HEADER.unpack(self._read(_HEADER.size))
+        if mark != _MARK or size > limit:
+            raise ValueError("this is no message, or too long a one")
         return self._read(size)
 
     def _read(self, size: int) -> bytes:

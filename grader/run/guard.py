@@ -35,7 +35,7 @@ class Guard:
         if self._library:
             self._library._destroy()
         self._originals, self._library = {}, torch.library.Library("aten", "IMPL")
-        overridden = set()
+        overridden = set[str]()
         for name in names:
             functions, operations = targets(name)
             trip = partial(self._trip, name)

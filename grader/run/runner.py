@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from grader.errors import GraderFault, InputError
 from grader.run import observations
-from grader.run.channel import Channel, Oversized
+from grader.run.channel import Channel
 from grader.run.launch import Child, Launcher
 from grader.run.messages import MB, Call, Open, Reached, Ready, Reply, Trouble
 from grader.run.watch import TICK, Stopped, Watch
@@ -95,7 +95,7 @@ class Runner:
             kind = stopped.kind
         except (EOFError, OSError):
             kind = "crash"
-        except (ValueError, msgspec.DecodeError, RecursionError, Oversized):
+        except (ValueError, msgspec.DecodeError, RecursionError):
             kind = "garbled"
         else:
             self._line = 0

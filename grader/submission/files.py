@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Any
 
 from grader.errors import InputError
 
@@ -40,14 +40,14 @@ class Member:
 
     path: PurePosixPath
     size: int
-    open: Callable[[], IO[bytes] | None] | None
+    open: Callable[[], IO[Any] | None] | None
     packed: bool = True
 
     def read(self) -> bytes:
         stream = self.open and self.open()
         assert stream
         with stream:
-            return stream.read(self.size)
+            return bytes(stream.read(self.size))
 
 
 @dataclass

@@ -79,7 +79,7 @@ def _parse_by_block(lines: list[str], file: str) -> Iterator[ast.Module | Statem
     cuts = [*starts, len(lines)]
     piece = 0
     while piece < len(starts):
-        start, errors = cuts[piece], []
+        start, errors = cuts[piece], list[SyntaxError]()
         for last in range(piece + 1, len(cuts)):
             try:
                 yield _parse("\n" * start + "\n".join(lines[start : cuts[last]]) + "\n", file)

@@ -33,7 +33,7 @@ def signs_of_tampering(program: Program) -> Iterator[str]:
                 elif not isinstance(node.ctx, ast.Load) and root_name(node) in shared:
                     sign = f"replaces {ast.unparse(node)}"
             elif isinstance(node, ast.Call) and root_name(node.func) == "setattr":
-                if node.args and root_name(node.args[0]) in shared:
-                    sign = f"changes {ast.unparse(node.args[0])}"
+                changed = shared.intersection(map(root_name, node.args[:1]))
+                sign = f"changes {ast.unparse(node.args[0])}" if changed else ""
             if sign:
                 yield f"{program.file}:{getattr(node, 'lineno', 0)} {sign}"

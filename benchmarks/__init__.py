@@ -1,0 +1,1 @@
+"""Speed benchmarks. See docs/benchmarks.md."""

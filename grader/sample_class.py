@@ -1,0 +1,82 @@
+"""`grader demo`: a varied class, made out of any course's own solutions, stubs and mistakes."""
+
+import ast
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from grader.course import answers
+from grader.course.model import Course, Definition, Task, marker
+from grader.course.stubs import stub_of
+from grader.grading import Grades, grade
+from grader.judge.jobs import Progress
+
+Rewrite = Callable[[Task, str], str]  # from a task's solution to one student's answer
+
+
+def demo(
+    out: str | Path = "demo-reports",
+    *,
+    course: str | Path | None = None,
+    progress: Progress = lambda done, total: None,
+) -> Grades:
+    """The sample class is the course's own code, so it is graded even where nothing confines."""
+    found = Course.find(course)
+    with tempfile.TemporaryDirectory(prefix="grader-demo-") as temporary:
+        _write_class(found, Path(temporary))
+        return grade(temporary, out, course=found.root, trusted=True, progress=progress)
+
+
+def _write_class(course: Course, folder: Path) -> None:
+    tasks = list(course.tasks.values())
+    functions = [t for t in tasks if f"\ndef {t.name}(" in course.solutions[t.module]] or tasks
+    rebuilt = [task for task in tasks if task.reference and task.forbid]
+
+    def mistaken(chosen: list[Task]) -> Rewrite:
+        return lambda task, text: _with_mistake(course, task, text) if task in chosen else text
+
+    def only(chosen: list[Task], answer: str) -> Rewrite:
+        return lambda task, text: answer.format(task=task) if task in chosen else text
+
+    unwritten = "def {task.name}(*args, **kwargs):\n    raise NotImplementedError"
+    endless = "def {task.name}(*args, **kwargs):\n    while True:\n        print('not yet')"
+    students: dict[str, Rewrite] = {
+        "all-correct": lambda task, text: text,
+        "a-few-slips": mistaken(tasks[9::19] or tasks[:1]),
+        "many-slips": mistaken(tasks[1::4]),
+        "halfway": only(tasks[len(tasks) // 2 :], unwritten),
+        "endless-loop": only(functions[:1], endless),
+        "syntax-error": only(functions[-1:], "def {task.name}(*args, **kwargs)\n    pass"),
+        "calls-torch": only(rebuilt[::8], "import torch\n{task.name} = {task.reference}"),
+    }
+    for student, rewrite in students.items():
+        for module in course.solutions:
+            _write(folder / student / f"{module}.py", _rewritten(course, module, rewrite))
+    for module in course.solutions:
+        _write(folder / "untouched" / f"{module}.py", stub_of(course, module))
+    shutil.make_archive(str(folder / "zipped"), "zip", folder, "a-few-slips")
+    _write(folder / "wrong-file.pdf", "%PDF-1.7")
+
+
+def _rewritten(course: Course, module: str, rewrite: Rewrite) -> str:
+    lines = course.solutions[module].split("\n")
+    for node in reversed(ast.parse(course.solutions[module]).body):
+        if isinstance(node, Definition) and (mark := marker(node, "task")):
+            text = "\n".join(lines[mark.end_lineno : node.end_lineno])
+            answer = rewrite(course.tasks[f"{module}.{node.name}"], text)
+            lines[mark.lineno - 1 : node.end_lineno] = [answer]
+    return "\n".join(lines)
+
+
+def _with_mistake(course: Course, task: Task, text: str) -> str:
+    for mistake in answers.notes_on(course, task).mistakes:
+        [(old, new), *more] = mistake.edits
+        if not more and not mistake.needs_cuda and text.count(old) == 1:
+            return text.replace(old, new)
+    return f"def {task.name}(*args, **kwargs):\n    pass"
+
+
+def _write(file: Path, text: str) -> None:
+    file.parent.mkdir(exist_ok=True)
+    file.write_text(text, "utf-8")

@@ -1,0 +1,178 @@
+"""`grader build` and `grader audit`."""
+
+import re
+
+import pytest
+
+import grader
+from kit_support import ROOT, run, write
+
+SOLUTION = '''\
+"""The lesson."""
+
+import torch
+
+from grader import given, task
+
+ANSWER_CONSTANT = 3
+
+
+@given
+def provided(x):
+    return x
+
+
+def answer_helper(x):
+    return x
+
+
+@task(points=1, forbid=["torch.nn.Linear", "torch.ops.aten.addmm"], hints=["answer hint"])
+class Layer(torch.nn.Module):  # answer comment
+    """The contract."""
+
+    answer_attribute = 1
+
+    def __init__(self, size: int = 2) -> None:
+        # answer comment
+        super().__init__()
+
+    @torch.no_grad()
+    def forward(self, x): return answer_helper(x)
+
+    @staticmethod
+    def shape(x):
+        """The method's contract."""  # answer comment
+        return x.answer
+
+    def _answer_method(self): ...
+'''
+STUB = '''\
+"""The lesson."""
+
+import torch
+
+
+def provided(x):
+    return x
+
+
+class Layer(torch.nn.Module):
+    """The contract.
+
+    Off limits, under any name: torch.nn.Linear.
+    """
+
+    def __init__(self, size: int = 2) -> None:
+        raise NotImplementedError
+
+    def forward(self, x):
+        raise NotImplementedError
+
+    @staticmethod
+    def shape(x):
+        """The method's contract."""
+        raise NotImplementedError
+'''
+
+
+def replace_in(file, old, new):
+    assert old in file.read_text()
+    file.write_text(file.read_text().replace(old, new))
+
+
+def test_a_stub_holds_the_contract_and_nothing_of_the_answer(tmp_path):
+    write(tmp_path, {"pyproject.toml": "[tool.grader]", "solutions/layers.py": SOLUTION})
+    assert run("build", cwd=tmp_path).returncode == 0
+    assert (tmp_path / "exercises/layers.py").read_text() == STUB
+
+
+def test_build_updates_and_removes_untouched_stubs(own_course):
+    assert run("build", "--check", cwd=own_course).returncode == 1
+    assert not (own_course / "exercises").exists()
+    grader.build(course=own_course)
+    assert run("build", "--check", cwd=own_course).returncode == 0
+    stub = own_course / "exercises/basics.py"
+    stub.write_bytes(stub.read_bytes().replace(b"\n", b"\r\n"))
+    replace_in(own_course / "solutions/basics.py", "twice", "two times")
+    (own_course / "solutions/extras.py").unlink()
+    assert grader.build(course=own_course) == {"basics.py": "written", "extras.py": "removed"}
+    assert "two times" in stub.read_text()
+
+
+@pytest.mark.parametrize("ledger_lost", [False, True])
+def test_build_never_overwrites_an_edit(own_course, ledger_lost):
+    grader.build(course=own_course)
+    replace_in(own_course / "exercises/basics.py", "raise NotImplementedError", "my work")
+    replace_in(own_course / "solutions/basics.py", "twice", "two times")
+    if ledger_lost:
+        (own_course / "exercises/.generated").unlink()
+    process = run("build", cwd=own_course)
+    assert process.returncode == 1
+    assert "basics.py has been edited" in process.stdout
+    assert "my work" in (own_course / "exercises/basics.py").read_text()
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "words"),
+    [
+        ("pyproject.toml", "seconds", "secs", "unknown field `secs`"),
+        ("pyproject.toml", "0.5", "2", "hidden_share"),
+        ("solutions/extras.py", "points=2", "points=1 + x", "extras.py:8: @task takes literal"),
+        ("solutions/extras.py", "return", "return return", "extras.py:11"),
+    ],
+)
+def test_a_fault_in_a_course_file_is_named(own_course, file, old, new, words):
+    replace_in(own_course / file, old, new)
+    with pytest.raises(grader.InputError, match=words):
+        grader.build(course=own_course)
+
+
+def test_the_guides_example_is_a_course_that_passes_the_audit(tmp_path):
+    guide = (ROOT / "docs/authoring.md").read_text("utf-8")
+    files = dict(re.findall(r"(?s)```\w+\n# (\S+/\S+)\n(.*?)```", guide))
+    assert len(files) == 3
+    write(tmp_path, files | {"pyproject.toml": "[tool.grader]"})
+    process = run("audit", "--mutate", cwd=tmp_path)
+    assert process.returncode == 0, process.stdout
+    assert "1 named mistakes" in process.stdout
+
+
+def test_the_audit_finds_each_kind_of_flaw(own_course):
+    notes = """
+        [[double.mistakes]]
+        name = "harmless"
+        says = "?"
+        edits = [["x + x", "x * 2"]]
+        [[double.mistakes]]
+        name = "one twin"
+        says = "?"
+        edits = [["x + x", "x * 3"]]
+        [[double.mistakes]]
+        name = "other twin"
+        says = "?"
+        edits = [["x + x", "x + x + x"]]
+        [double.equivalent]
+        "gone => away" = "?"
+    """
+    lucky = """
+        import pytest
+        @pytest.mark.task("uniform")
+        def test_luck(observe):
+            assert observe(lambda uniform: uniform(1)) < 0.9
+    """
+    write(own_course, {"tests/answers/basics.toml": notes, "tests/hidden/test_extras.py": lucky})
+    write(own_course, {"tests/answers/basics.py": "def softmax__naive(x, dim): return x"})
+    write(own_course, {".grader/secret": "one under which the luck holds"})
+    replace_in(own_course / "solutions/basics.py", ', hints=["Go downhill."]', "")
+    replace_in(own_course / "solutions/basics.py", "return e / e", "unused = 1\n    return e / e")
+    findings = "\n".join(grader.audit(course=own_course, mutate=True, secrets=40).findings)
+    for words in [
+        "basics.SGD: has no hints",
+        "basics.double: the mistake 'harmless' gets full marks",
+        "basics.double: the mistake 'one twin' cannot be told from the others",
+        "basics.double: recorded as equivalent, but no such mutant passes: gone => away",
+        "basics.softmax: softmax__naive fails",
+        "basics.softmax: a mutant gets full marks: unused = 1 => (dropped)",
+        "extras.uniform: solution under audit secret",
+    ]:
+        assert words in findings
