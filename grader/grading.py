@@ -74,8 +74,10 @@ def grade(
         def grade_one(student: str) -> tuple[str, Result | str]:
             try:
                 result = judge.grade(student, students[student])
-            except GraderFault as fault:
-                return student, str(fault)
+            except InputError:
+                raise
+            except Exception as fault:  # whatever it is, it must not stop the other students
+                return student, printable(fault if isinstance(fault, GraderFault) else repr(fault))
             write_student(out, result, found.settings)
             return student, result.summary()
 

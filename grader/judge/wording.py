@@ -82,6 +82,7 @@ def of_trouble(trouble: Trouble, forbid: Sequence[str], limits: Limits) -> Failu
     status, cause, advice = _TROUBLES[trouble.kind]
     known = getattr(builtins, trouble.name, None)
     is_builtin = isinstance(known, type) and issubclass(known, BaseException)
+    is_builtin &= known not in (Exception, BaseException)
     cause = cause.format(
         limits=limits,
         exception=trouble.name if is_builtin else "an exception",
@@ -160,7 +161,10 @@ def _sides(difference: Difference) -> tuple[str, str]:
     if aspect == "length":
         return f"has {len(got)} items", f"has {len(expected)}"
     if aspect == "keys":
-        return f"has {_short.repr(list(got))}", f"has {_short.repr(list(expected))}"
+        extra, missing = [k for k in got if k not in expected], [k for k in expected if k not in got]
+        if not extra:
+            return f"lacks {_short.repr(missing)}", "has them"
+        return f"has {_short.repr(extra)}", f"has {_short.repr(missing)}" if missing else "does not"
     if aspect == "type":
         return f"is {_describe(got)}", f"is {_describe(expected)}"
     if aspect != "value":

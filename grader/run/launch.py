@@ -90,11 +90,13 @@ class Launcher:
             raise GraderFault(f"A process for student code could not start: {error!r}") from None
 
     def close(self) -> None:
-        for keeper in self._idle.pop(os.getpid(), []):
+        for keeper in self._idle.get(os.getpid(), []):
             keeper.close()
         if self._template:
             process, control = self._template
             control.close()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(5 if self._idle else 0)  # it ends once its keepers have cleaned up
             process.kill()
             process.wait()
         self._folder.cleanup()

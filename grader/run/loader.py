@@ -1,5 +1,6 @@
 """Loading one definition from a submission: its own statement, and those that it needs."""
 
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterable
@@ -88,6 +89,7 @@ class Loader:
         own = [frame for frame in dict.fromkeys(frames) if frame[0] in self.programs]
         trace = tuple(self._frame(*frame) for frame in own[-MAX_FRAMES:])
         message = clean(f"{type(error).__name__}: {error}")[:MAX_TEXT].removesuffix(": ")
+        message = re.sub(r"\x1b\[[01]m", "", message)  # torch sets some words in bold
         builtin = next(c.__name__ for c in type(error).__mro__ if c.__module__ == "builtins")
         kind = _kind(error, message, raised_here=frames[-1][0] in self.programs)
         fatal = kind == "memory" or any(words in message for words in _FATAL)

@@ -4,6 +4,7 @@ Observations are None, bools, numbers, strings, bytes, `Array` and `Opaque`, nes
 dicts.
 """
 
+import math
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
@@ -13,6 +14,7 @@ from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
 MAX_DEPTH = 32
+_MAX_EMPTY = 2**24
 
 Name = Annotated[str, Meta(max_length=100)]
 Stored = Literal[
@@ -65,6 +67,8 @@ def _unwrap(_code: int, data: memoryview) -> Array | Opaque:
     leaf: Array | Opaque = _LEAF_DECODER.decode(data)
     if isinstance(leaf, Array):
         leaf.values()  # raises if the bytes do not fit the shape
+        if not leaf.data and math.prod(filter(None, leaf.shape)) > _MAX_EMPTY:
+            raise ValueError("a sum over this empty array's first axis could fill the memory")
     return leaf
 
 

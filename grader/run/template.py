@@ -49,6 +49,8 @@ def main(descriptor: int) -> None:
         with socket.socket(fileno=lines[0]) as line:
             _fork(partial(_keep, line, plan, sandbox), closing=control)
     _reap(-1)
+    _remove(plan.scratch)
+    os._exit(0)
 
 
 def alone(descriptor: int) -> None:
@@ -95,10 +97,7 @@ def _keep(line: socket.socket, plan: Plan, sandbox: "Sandbox | None") -> None:
             os.killpg(pid, signal.SIGKILL)
         status = os.waitpid(pid, 0)[1]
         _reap(-pid)
-        try:
-            scratch.rmdir()
-        except OSError:  # `rm` copes with any depth, and keeps the names out of later forks
-            os.waitpid(os.posix_spawnp("rm", ["rm", "-rf", str(scratch)], {}), 0)
+        _remove(scratch)
         judge.send(pickle.dumps(os.waitstatus_to_exitcode(status)))
 
 
@@ -133,6 +132,13 @@ def _fork(work: Callable[[], None], *, closing: socket.socket) -> int:
         traceback.print_exc()
     finally:
         os._exit(1)
+
+
+def _remove(folder: Path) -> None:
+    try:
+        folder.rmdir()
+    except OSError:  # `rm` copes with any depth, and keeps the names out of later forks
+        os.waitpid(os.posix_spawnp("rm", ["rm", "-rf", str(folder)], {}), 0)
 
 
 def _reap(pids: int) -> None:

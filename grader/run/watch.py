@@ -40,7 +40,7 @@ class Watch:
         """Raises Stopped past a limit. Cheap to call often, since it looks only once a tick."""
         if time.monotonic() - self._looked < TICK:
             return
-        self._looked = time.monotonic()
+        self._looked, before = time.monotonic(), self._cpu
         limits, threads, memory, states = self._plan.limits, 0, 0, {}
         for pid in self._group():
             with contextlib.suppress(psutil.Error), (process := psutil.Process(pid)).oneshot():
@@ -52,7 +52,8 @@ class Watch:
             if threads - self._threads > limits.processes:
                 raise Stopped("processes")
         self._wall += TICK
-        self._asleep += TICK * (not any(state in _BUSY for state in states.values()))
+        if self._cpu == before and not any(state in _BUSY for state in states.values()):
+            self._asleep += TICK
         if states.get(self._child.pid, psutil.STATUS_ZOMBIE) == psutil.STATUS_ZOMBIE:
             raise Stopped("crash")
         if memory > self._plan.memory:
