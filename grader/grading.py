@@ -5,14 +5,12 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
-
+from grader import live
 from grader.course.model import Course
 from grader.errors import GraderFault, InputError
 from grader.judge.bench import Bench, Device
 from grader.judge.jobs import Progress, in_parallel
-from grader.judge.session import with_suites
-from grader.judge.verdicts import Judge
+from grader.judge.judge import Judge, with_judge
 from grader.reports.folder import write_class, write_student
 from grader.results import Result
 from grader.submission.classes import open_class
@@ -34,18 +32,20 @@ def check(
     device: Device = "auto",
     trusted: bool = False,
 ) -> Result:
-    """Check one submission, by default the course's `exercises/`."""
+    """Check one submission: by default the course's `exercises/`, or in a notebook its cells."""
     found = Course.find(course)
     tasks = found.select(selectors)
+    if hidden:
+        found.need_solutions("Hidden checks")
+    elif not submission and live.in_notebook():
+        return live.check(found, tasks, device)
     path = Path(submission or found.root / "exercises").resolve()
-    read_submission(path)  # here, an unreadable submission is an error and not a grade
-
-    def work(items: list[pytest.Item]) -> Result:
-        with closing(Judge(bench, items, hidden=hidden)) as judge:
-            return judge.grade(printable(path.name), path)
-
-    with closing(Bench(found, tasks, device=device, confine=hidden and not trusted)) as bench:
-        return with_suites(bench, work)
+    work = read_submission(path)
+    if work.problem:  # in a class this is a result, but here it is the user's to put right
+        raise InputError(work.problem)
+    with closing(Bench(found, device=device, confine=hidden and not trusted)) as bench:
+        name = printable(path.name)
+        return with_judge(bench, tasks, lambda judge: judge.grade(name, work), hidden=hidden)
 
 
 def grade(
@@ -61,19 +61,16 @@ def grade(
 ) -> Grades:
     """Grade every submission in `source` with all checks, and write the reports to `out`."""
     found = Course.find(course)
+    found.need_solutions("Grading and its hidden checks")
     tasks = found.select(only)
     source, out = Path(source).resolve(), Path(out).resolve()
-    if source.is_relative_to(out / "students") or source.is_relative_to(out / "instructor"):
+    if source == out or any(source.is_relative_to(out / f) for f in ("students", "instructor")):
         raise InputError("Reports would be written among the submissions. Choose another --out.")
-    if source == out:
-        raise InputError("--out must differ from the folder of submissions.")
 
-    def work(items: list[pytest.Item]) -> dict[str, Result | str]:
-        judge = Judge(bench, items, hidden=True)
-
+    def grade_all(judge: Judge) -> dict[str, Result | str]:
         def grade_one(student: str) -> tuple[str, Result | str]:
             try:
-                result = judge.grade(student, students[student])
+                result = judge.grade(student, read_submission(students[student]))
             except InputError:
                 raise
             except Exception as fault:  # whatever it is, it must not stop the other students
@@ -82,19 +79,16 @@ def grade(
             return student, result.summary()
 
         done = {}
-        with closing(judge):
-            for student, outcome in in_parallel(grade_one, list(students), jobs or judge.jobs):
-                done[student] = outcome
-                progress(len(done), len(students))
+        for student, outcome in in_parallel(grade_one, list(students), jobs or judge.jobs):
+            done[student] = outcome
+            progress(len(done), len(students))
         return {student: done[student] for student in students}
 
-    with open_class(source, out, found.solutions) as students:
+    with open_class(source, out, found.names) as students:
         progress(0, len(students))
         out.mkdir(mode=0o700, parents=True, exist_ok=True)
-        protect = [source, out]
-        bench = Bench(found, tasks, device=device, confine=not trusted, protect=protect)
-        with closing(bench):
-            outcomes = with_suites(bench, work)
+        with closing(Bench(found, device=device, confine=not trusted, protect=[source, out])) as b:
+            outcomes = with_judge(b, tasks, grade_all, hidden=True)
     results = [outcome for outcome in outcomes.values() if isinstance(outcome, Result)]
     faults = {student: fault for student, fault in outcomes.items() if isinstance(fault, str)}
     kept = write_class(out, found.settings.title, [task.id for task in tasks], results, faults)

@@ -2,41 +2,56 @@
 
 import hashlib
 import os
-from pathlib import Path
+from collections.abc import Mapping
+from pathlib import Path, PurePath
+from typing import Literal
+
+# "edited" is a person's file whose generated version has not changed; "diverged" one where it has.
+State = Literal["current", "written", "removed", "outdated", "edited", "diverged"]
 
 
 class Ledger:
     """The checksums of the files generated in one folder, kept there in `.generated`."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._file = folder / ".generated"
+        self._folder, self._file = folder, folder / ".generated"
         lines = self._file.read_text("utf-8").splitlines() if self._file.exists() else []
-        self.sums = {name: value for value, _, name in (line.partition("  ") for line in lines)}
-
-    def holds(self, name: str, text: str) -> bool:
-        return self._on_disk(name) == _checksum(text.encode())
+        self._sums = {name: value for value, _, name in (line.partition("  ") for line in lines)}
 
     def edited(self, name: str) -> bool:
         """Whether the file exists and is not what was last generated."""
-        return self._on_disk(name) not in (None, self.sums.get(name))
+        return self._on_disk(name) not in (None, self._sums.get(name))
 
-    def write(self, name: str, text: str) -> None:
-        write_whole(self.folder / name, text.encode())
-        self.sums[name] = _checksum(text.encode())
-        self._save()
+    def update(self, files: Mapping[str, bytes], *, only_look: bool = False) -> dict[str, State]:
+        """Make these the generated files. No edited file is overwritten or removed."""
+        sums = {name: _checksum(data) for name, data in files.items()}
+        states: dict[str, State] = {}
+        for name in [*files, *(n for n in self._sums if n not in files and self._is_inside(n))]:
+            if self._on_disk(name) == sums.get(name):
+                states[name] = "current"
+            elif self.edited(name):
+                states[name] = "edited" if sums.get(name) == self._sums.get(name) else "diverged"
+            elif only_look:
+                states[name] = "outdated"
+            elif name in files:
+                write_whole(self._folder / name, files[name])
+                states[name] = "written"
+            else:
+                (self._folder / name).unlink()
+                states[name] = "removed"
+        if not only_look:
+            self._sums = sums
+            lines = [f"{checksum}  {name}\n" for name, checksum in sorted(sums.items())]
+            write_whole(self._file, "".join(lines).encode())
+        return states
 
-    def remove(self, name: str) -> None:
-        (self.folder / name).unlink(missing_ok=True)
-        del self.sums[name]
-        self._save()
-
-    def _save(self) -> None:
-        lines = [f"{checksum}  {name}\n" for name, checksum in sorted(self.sums.items())]
-        write_whole(self._file, "".join(lines).encode())
+    def _is_inside(self, name: str) -> bool:
+        """The ledger of a student's folder is the student's to edit."""
+        file = self._folder / PurePath(name)
+        return file.resolve().is_relative_to(self._folder.resolve()) and file.is_file()
 
     def _on_disk(self, name: str) -> str | None:
-        file = self.folder / name
+        file = self._folder / name
         return _checksum(file.read_bytes()) if file.exists() else None
 
 

@@ -9,11 +9,46 @@ from msgspec.structs import replace
 Status = Literal["passed", "failed", "error", "timeout", "forbidden", "not_attempted"]
 
 
+Graph = list[tuple[str, list[str]]]  # each node's name, and those of its next nodes
+
+
+class Grids(Struct, frozen=True, tag=True):
+    """A window on two tensors, whose first cell is at row `top` and column `left`."""
+
+    title: str
+    yours: list[list[str]]
+    theirs: list[list[str]]
+    wrong: list[list[bool]]
+    top: int
+    left: int
+
+
+class Curves(Struct, frozen=True, tag=True):
+    title: str
+    yours: list[float | None]
+    theirs: list[float | None]
+
+
+class Images(Struct, frozen=True, tag=True):
+    title: str
+    yours: list[list[str]]  # rows of colours
+    theirs: list[list[str]]
+
+
+class Graphs(Struct, frozen=True, tag=True):
+    title: str
+    yours: Graph
+    theirs: Graph
+
+
+Picture = Grids | Curves | Images | Graphs
+
+
 class Failure(Struct, frozen=True):
     """Why a check earned nothing.
 
-    `cause` and `advice` are the judge's own words, and safe to show for a hidden check. `detail`
-    and `trace` hold values, and text that the submission produced.
+    `cause` and `advice` are the judge's own words, and safe to show for a hidden check. The other
+    fields hold values, and text that the submission produced.
     """
 
     status: Status
@@ -21,6 +56,10 @@ class Failure(Struct, frozen=True):
     advice: str = ""
     detail: str = ""
     trace: tuple[str, ...] = ()
+    picture: Picture | None = None
+
+    def in_safe_words(self) -> "Failure":
+        return Failure(self.status, self.cause, self.advice)
 
 
 class CheckResult(Struct, frozen=True):
@@ -35,7 +74,7 @@ class CheckResult(Struct, frozen=True):
     def for_student(self) -> "CheckResult":
         if not self.hidden:
             return self
-        failure = self.failure and replace(self.failure, detail="", trace=())
+        failure = self.failure and self.failure.in_safe_words()
         return CheckResult(self.description, True, self.devices, failure)
 
 

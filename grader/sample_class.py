@@ -8,7 +8,7 @@ from pathlib import Path
 
 from grader.course import answers
 from grader.course.model import Course, Definition, Task, marker
-from grader.course.stubs import stub_of
+from grader.course.stubs import Stub
 from grader.grading import Grades, grade
 from grader.judge.jobs import Progress
 
@@ -23,6 +23,7 @@ def demo(
 ) -> Grades:
     """The sample class is the course's own code, so it is graded even where nothing confines."""
     found = Course.find(course)
+    found.need_solutions("Demos")
     with tempfile.TemporaryDirectory(prefix="grader-demo-") as temporary:
         _write_class(found, Path(temporary))
         return grade(temporary, out, course=found.root, trusted=True, progress=progress)
@@ -51,10 +52,10 @@ def _write_class(course: Course, folder: Path) -> None:
         "calls-torch": only(rebuilt[::8], "import torch\n{task.name} = {task.reference}"),
     }
     for student, rewrite in students.items():
-        for module in course.solutions:
+        for module in course.names:
             _write(folder / student / f"{module}.py", _rewritten(course, module, rewrite))
-    for module in course.solutions:
-        _write(folder / "untouched" / f"{module}.py", stub_of(course, module))
+    for module in course.names:
+        _write(folder / "untouched" / f"{module}.py", Stub.of(course, module, tasks).script())
     shutil.make_archive(str(folder / "zipped"), "zip", folder, "a-few-slips")
     _write(folder / "wrong-file.pdf", "%PDF-1.7")
 

@@ -3,6 +3,7 @@
 import ast
 import difflib
 import tomllib
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,8 +15,10 @@ from msgspec import Meta, Struct
 
 from grader.errors import InputError
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
+PACKAGE = Path(__file__).resolve().parents[1]
+BUNDLED = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parent
+RECORDED = Path("tests/public/recorded")  # only in a handout
+TASK_LIST = RECORDED / "tasks.json"
 
 Definition = ast.FunctionDef | ast.ClassDef
 Count = Annotated[int, Meta(gt=0)]
@@ -61,7 +64,7 @@ class Task(Struct, frozen=True, forbid_unknown_fields=True):
 class Course:
     root: Path
     settings: Settings
-    solutions: dict[str, str]  # the source of each module, in teaching order
+    solutions: dict[str, str]  # the source of each module, in teaching order; a handout has none
     tasks: dict[str, Task]
 
     @classmethod
@@ -70,26 +73,60 @@ class Course:
         here = Path.cwd()
         for root in [Path(folder)] if folder else [here, *here.parents, BUNDLED]:
             if (settings := _read_settings(root / "pyproject.toml")) is not None:
-                solutions = _read_solutions(root / "solutions", settings.modules)
-                tasks = [task for item in solutions.items() for task in _declared_tasks(*item)]
-                if not tasks:
-                    raise InputError(f"No file in {root / 'solutions'} declares a @task.")
-                return cls(root.resolve(), settings, solutions, {task.id: task for task in tasks})
-        raise InputError(f"{folder} is not a course: it has no pyproject.toml with [tool.grader].")
+                return cls._read(root.resolve(), settings)
+        where = folder or "This folder"
+        raise InputError(f"{where} is not a course: it has no pyproject.toml with [tool.grader].")
+
+    @classmethod
+    def _read(cls, root: Path, settings: Settings) -> "Course":
+        if (root / TASK_LIST).exists():
+            solutions, tasks = {}, read_task_list(root)
+        else:
+            solutions = _read_solutions(root / "solutions", settings.modules)
+            tasks = [task for item in solutions.items() for task in _declared_tasks(*item)]
+        if not tasks:
+            raise InputError(f"No file in {root / 'solutions'} declares a @task.")
+        return cls(root, settings, solutions, {task.id: task for task in tasks})
+
+    @property
+    def is_handout(self) -> bool:
+        return not self.solutions
+
+    def need_solutions(self, what: str) -> None:
+        if self.is_handout:
+            raise InputError(f"{what} need the instructor's copy of the course. This is a handout.")
+
+    @property
+    def private(self) -> Path:
+        """Beside the course, unless that is in an installed package, which upgrades replace."""
+        import typer  # the template imports this module, and has no use for typer
+
+        installed = self.root == PACKAGE / "bundled"
+        return Path(typer.get_app_dir("torchgrader")) if installed else self.root / ".grader"
+
+    def private_folder(self) -> Path:
+        """`private`, made if need be. Git ignores it."""
+        if not self.private.exists():
+            self.private.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (self.private / ".gitignore").write_text("*\n")
+        return self.private
 
     @cached_property
     def names(self) -> dict[str, list[str]]:
         """The names of each module's tasks."""
-        return {m: [t.name for t in self.tasks.values() if t.module == m] for m in self.solutions}
+        names = defaultdict(list)
+        for task in self.tasks.values():
+            names[task.module].append(task.name)
+        return dict(names)
 
     def select(self, selectors: Sequence[str]) -> list[Task]:
         """The tasks that these task ids and module names pick, or all of them."""
-        known = [*self.solutions, *self.tasks]
+        known = [*self.names, *self.tasks]
         for selector in selectors:
             if selector not in known:
                 close = [name for name in known if name.lower().endswith(f".{selector.lower()}")]
                 close += difflib.get_close_matches(selector, known, n=1)
-                tip = f"Did you mean {close[0]}?" if close else f"Try {', '.join(self.solutions)}."
+                tip = f"Did you mean {close[0]}?" if close else f"Try {', '.join(self.names)}."
                 raise InputError(f"No task or module is called {selector}. {tip}")
         chosen = set(selectors or known)
         return [task for task in self.tasks.values() if {task.id, task.module} & chosen]
@@ -101,6 +138,13 @@ def marker(node: ast.stmt, name: str) -> ast.expr | None:
         if ast.unparse(getattr(decorator, "func", decorator)) in (name, f"grader.{name}"):
             return decorator  # type: ignore[no-any-return]
     return None
+
+
+def read_task_list(handout: Path) -> list[Task]:
+    try:
+        return msgspec.json.decode((handout / TASK_LIST).read_bytes(), type=list[Task])
+    except msgspec.DecodeError as error:
+        raise InputError(f"{handout / TASK_LIST}: {error}. Restore it from the handout.") from None
 
 
 def _read_settings(file: Path) -> Settings | None:

@@ -5,29 +5,17 @@ import hmac
 import os
 import secrets
 import tempfile
-from pathlib import Path
 
-import typer
-
-from grader.course.model import BUNDLED, Course
+from grader.course.model import Course
 from grader.errors import InputError
 
 
-def secret_file(course: Course) -> Path:
-    """Beside the course, unless that is part of an installed package, which upgrades replace."""
-    installed = course.root == BUNDLED and BUNDLED.name == "bundled"
-    folder = Path(typer.get_app_dir("torchgrader")) if installed else course.root / ".grader"
-    return folder / "secret"
-
-
 def read_secret(course: Course) -> bytes:
-    """The secret, made on first use in a folder that git ignores."""
-    file = secret_file(course)
+    """The secret, made on first use."""
+    file = course.private / "secret"
     try:
         if not file.exists():
-            file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            file.with_name(".gitignore").write_text("*\n")
-            with tempfile.NamedTemporaryFile("w", dir=file.parent) as draft:
+            with tempfile.NamedTemporaryFile("w", dir=course.private_folder()) as draft:
                 print(secrets.token_hex(32), file=draft, flush=True)
                 with contextlib.suppress(FileExistsError):  # of two first runs, one wins
                     os.link(draft.name, file)

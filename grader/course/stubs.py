@@ -1,4 +1,4 @@
-"""Generating `exercises/` from `solutions/`.
+"""What a student starts from.
 
 A stub is made by copying what is safe rather than by cutting out what is not: the lesson, the
 imports, `@given` helpers, and the signatures and docstrings of the tasks.
@@ -7,58 +7,42 @@ imports, `@given` helpers, and the signatures and docstrings of the tasks.
 import ast
 import textwrap
 import tokenize
-from pathlib import Path
-from typing import Literal
+from collections.abc import Collection
+from dataclasses import dataclass
 
 from grader.course.model import Course, Definition, Task, marker
 from grader.errors import InputError
-from grader.ledger import Ledger
-
-State = Literal["current", "written", "removed", "outdated", "edited"]
 
 _PART_OF_SIGNATURE = ("staticmethod", "classmethod", "property")
 
 
-def build(*, course: str | Path | None = None, check: bool = False) -> dict[str, State]:
-    """Bring the stubs up to date, or with `check` only look. Edited stubs are never touched."""
-    found = Course.find(course)
-    ledger = Ledger(found.root / "exercises")
-    stubs = {f"{module}.py": stub_of(found, module) for module in found.solutions}
-    states: dict[str, State] = {}
-    for name in {**stubs, **ledger.sums}:
-        if name in stubs and ledger.holds(name, stubs[name]):
-            states[name] = "current"
-            if ledger.edited(name) and not check:
-                ledger.write(name, stubs[name])  # only its entry in the ledger was missing
-        elif ledger.edited(name):
-            states[name] = "edited"
-        elif check:
-            states[name] = "outdated"
-        elif name in stubs:
-            ledger.write(name, stubs[name])
-            states[name] = "written"
-        else:
-            ledger.remove(name)
-            states[name] = "removed"
-    return states
+@dataclass(frozen=True)
+class Stub:
+    lesson: str  # as a string literal
+    imports: str
+    definitions: list[tuple[Task | None, str]]  # the tasks, and the given helpers
 
+    @classmethod
+    def of(cls, course: Course, module: str, tasks: Collection[Task]) -> "Stub":
+        lines = course.solutions[module].split("\n")
+        tree = ast.parse(course.solutions[module])
+        imports, definitions = "", list[tuple[Task | None, str]]()
+        for node in tree.body:
+            if isinstance(node, ast.Import | ast.ImportFrom) and not _imports_engine(node):
+                gap = "" if lines[node.lineno - 2].strip() else "\n"
+                imports += f"{gap}{_text(lines, node)}\n"
+            elif isinstance(node, Definition) and marker(node, "task"):
+                if (task := course.tasks[f"{module}.{node.name}"]) in tasks:
+                    definitions.append((task, _task_stub(lines, node, task)))
+            elif isinstance(node, Definition) and (mark := marker(node, "given")):
+                others = [f"@{ast.unparse(d)}" for d in node.decorator_list if d is not mark]
+                definitions.append((None, "\n".join([*others, _text(lines, node)])))
+        lesson = _text(lines, tree.body[0]) if ast.get_docstring(tree) else ""
+        return cls(lesson, imports.strip(), definitions)
 
-def stub_of(course: Course, module: str) -> str:
-    lines = course.solutions[module].split("\n")
-    tree = ast.parse(course.solutions[module])
-    lesson = [_text(lines, tree.body[0])] if ast.get_docstring(tree) else []
-    imports, definitions = "", []
-    for node in tree.body:
-        if isinstance(node, ast.Import | ast.ImportFrom) and not _imports_engine(node):
-            gap = "" if lines[node.lineno - 2].strip() else "\n"
-            imports += f"{gap}{_text(lines, node)}\n"
-        elif isinstance(node, Definition) and marker(node, "task"):
-            definitions.append(_task_stub(lines, node, course.tasks[f"{module}.{node.name}"]))
-        elif isinstance(node, Definition) and (mark := marker(node, "given")):
-            others = [f"@{ast.unparse(d)}" for d in node.decorator_list if d is not mark]
-            definitions.append("\n".join([*others, _text(lines, node)]))
-    top = "\n\n".join([*lesson, imports.strip()]).strip()
-    return "\n\n\n".join([top, *definitions]).strip() + "\n"
+    def script(self) -> str:
+        top = f"{self.lesson}\n\n{self.imports}".strip()
+        return "\n\n\n".join([top, *(text for _, text in self.definitions)]).strip() + "\n"
 
 
 def _imports_engine(node: ast.Import | ast.ImportFrom) -> bool:

@@ -25,13 +25,17 @@ class Check:
     weight: float
     description: str
     parameters: str
+    draw: str = ""
 
     @classmethod
-    def of(cls, item: pytest.Item, course: Course) -> "Check":
+    def of(cls, item: pytest.Item, course: Course) -> "Check | None":
+        """None for a task that a handout leaves out."""
         file = item.path.resolve().relative_to(course.root / "tests")
         name, mark = item.nodeid.partition("::")[2], item.get_closest_marker("task")
         task_id = f"{module_of(file)}.{mark.args[0] if mark and mark.args else ''}"
         if not mark or task_id not in course.tasks:
+            if mark and course.is_handout:
+                return None
             fix = (
                 f'mark it @pytest.mark.task("NAME"), with a task of solutions/{module_of(file)}.py'
             )
@@ -52,6 +56,7 @@ class Check:
             weight=weight,
             description=" ".join(docstring.partition("\n\n")[0].split()) or title.capitalize(),
             parameters=_show(parameters),
+            draw=draw.args[0] if (draw := item.get_closest_marker("draw")) else "",
         )
 
 
@@ -64,6 +69,7 @@ def _show(parameters: dict[str, Any]) -> str:
     shown = [
         _show(value) if isinstance(value, dict) else f"{name}={_short(value)}"
         for name, value in parameters.items()
+        if name != "task"
     ]
     return ", ".join(filter(None, shown))
 

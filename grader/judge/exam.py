@@ -5,16 +5,19 @@ from typing import Any
 
 import cloudpickle
 import pytest
+from msgspec.structs import replace
 
 from grader.course.model import Task
 from grader.judge import wording
 from grader.judge.bench import Bench, Scenario
 from grader.judge.checks import Check
 from grader.judge.compare import Tolerance, differences
+from grader.judge.pictures import picture_of
 from grader.results import Failure
 from grader.run.messages import Open, Trouble
 from grader.run.observations import Array
 from grader.run.runner import Outcome, Runner
+from grader.submission.program import Source
 from grader.submission.survey import Survey
 
 # After one of these a task's other checks are not run, so a hang costs one time limit.
@@ -30,10 +33,11 @@ class CheckFailed(pytest.fail.Exception):  # type: ignore[name-defined, misc]
 
 class Exam:
     def __init__(
-        self, bench: Bench, runner: Runner, files: dict[str, str], tasks: Sequence[Task]
+        self, bench: Bench, runner: Runner, files: dict[str, Source], tasks: Sequence[Task]
     ) -> None:
         self.bench, self.runner = bench, runner
         self.ended: dict[str, Failure] = {}  # by task: why nothing more is run for it
+        self._drawn: set[tuple[str, str]] = set()
         self.begin_check()
         wanted = list(dict.fromkeys(task.module for task in tasks))
         opened = runner.open(Open(files, bench.course.names, wanted)) if files else Survey()
@@ -44,7 +48,7 @@ class Exam:
             if self.too_tangled or not files:
                 self.ended[task.id] = Failure("error", "The submission could not be read.")
             elif not answer:
-                cause = f"No definition of {task.name} was found in {task.module}.py."
+                cause = f"No definition of {task.name} was found."
                 self.ended[task.id] = Failure("not_attempted", cause)
             elif not answer.attempted:
                 self.ended[task.id] = Failure("not_attempted", "Not attempted yet.")
@@ -62,7 +66,12 @@ class Exam:
             raise CheckFailed(wording.CHANGED_INPUT)
         if found[0] and all(found):
             library = check.task.reference.partition(".")[0]
-            raise CheckFailed(wording.of_difference(found[0], library or "the solution"))
+            failure = wording.of_difference(found[0], library or "the solution")
+            if (check.task.id, failure.cause) not in self._drawn:
+                self._drawn.add((check.task.id, failure.cause))  # a report shows each cause once
+                picture = picture_of(found[0], got.value, accepted[0].value, tolerance, check.draw)
+                failure = replace(failure, picture=picture)
+            raise CheckFailed(failure)
 
     def observe(self, check: Check, scenario: Scenario) -> Any:
         return _as_tensors(self._run(check, cloudpickle.dumps(scenario)).value)
@@ -77,7 +86,7 @@ class Exam:
         if outcome.trouble:
             failure = wording.of_trouble(outcome.trouble, task.forbid, self.bench.plan.limits)
             if outcome.trouble.kind in _ENDS_TASK:
-                self.ended[task.id] = Failure(failure.status, failure.cause, failure.advice)
+                self.ended[task.id] = failure.in_safe_words()
             raise CheckFailed(failure)
         return outcome
 

@@ -5,7 +5,7 @@ The `grader` command supplies the course and the submissions. Under plain pytest
 
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,7 +31,7 @@ CHECK = pytest.StashKey[Check]()
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("grader").addoption
-    add("--submission", type=Path, help="what to check (default: the course's solutions/)")
+    add("--submission", type=Path, help="what to check (default: solutions/, else exercises/)")
     add("--device", choices=["auto", "cpu", "cuda"], default="auto", help="cuda requires a GPU")
     add("--trusted", action="store_true", help="allow hidden checks where there is no sandbox")
 
@@ -39,6 +39,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "task(name, weight=1): the task that a test checks")
     config.addinivalue_line("markers", "cpu_only: do not run the test again on cuda")
+    config.addinivalue_line("markers", "draw(kind): show a failure as an 'image' or a 'graph'")
     config.option.importmode = "importlib"  # both suites have a test_<module>.py
     patch = pytest.MonkeyPatch()
     patch.syspath_prepend(config.rootpath / "tests" / "public")  # for helpers that they share
@@ -51,20 +52,21 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         metafunc.parametrize("device", ["cpu", "cuda"])
 
 
-def pytest_collection_finish(session: pytest.Session) -> None:
-    config = session.config
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     suites = [(config.rootpath / "tests" / suite).resolve() for suite in SUITES]
 
+    @cache
     def in_suites(file: str | Path) -> bool:
         return any(Path(file).resolve().is_relative_to(suite) for suite in suites)
 
-    files = {file for file in {item.path for item in session.items} if in_suites(file)}
     try:
-        for item in session.items:
-            if item.path in files:
-                if COURSE not in config.stash:
-                    config.stash[COURSE] = Course.find(config.rootpath)
-                item.stash[CHECK] = Check.of(item, config.stash[COURSE])
+        for item in [item for item in items if in_suites(item.path)]:
+            if COURSE not in config.stash:
+                config.stash[COURSE] = Course.find(config.rootpath)
+            if check := Check.of(item, config.stash[COURSE]):
+                item.stash[CHECK] = check
+            else:
+                items.remove(item)
     except InputError as error:
         raise pytest.UsageError(str(error)) from None
     # The student's process cannot import the suites, so their helpers must travel by value.
@@ -98,15 +100,17 @@ def _exam_from_options(session: pytest.Session) -> Exam:
     config, options = session.config, session.config.option
     course = config.stash[COURSE]
     checks = [item.stash[CHECK] for item in session.items if CHECK in item.stash]
-    path = (options.submission or course.root / "solutions").resolve()
-    files = read_submission(path).files
+    own = course.root / ("exercises" if course.is_handout else "solutions")
+    work = read_submission((options.submission or own).resolve())
+    if work.problem:
+        raise InputError(work.problem)
     confine = bool(options.submission) and not options.trusted and any(c.hidden for c in checks)
     tasks = list(dict.fromkeys(check.task for check in checks))
-    bench = Bench(course, tasks, device=options.device, confine=confine)
+    bench = Bench(course, device=options.device, confine=confine)
     config.add_cleanup(bench.close)
     runner = Runner(bench.launcher)
     config.add_cleanup(runner.close)  # type: ignore[arg-type]
-    return Exam(bench, runner, files, tasks)
+    return Exam(bench, runner, work.files, tasks)
 
 
 @pytest.fixture

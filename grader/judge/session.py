@@ -4,15 +4,15 @@ import contextlib
 import io
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 import pytest
 from _pytest.runner import runtestprotocol  # the public hook would also log and keep every run
 
+from grader.course.model import Course, Task
 from grader.errors import GraderFault, InputError
 from grader.judge import plugin
-from grader.judge.bench import Bench
 from grader.judge.checks import SUITES, module_of
 
 T = TypeVar("T")
@@ -21,9 +21,9 @@ _UNUSED_PLUGINS = "cacheprovider faulthandler logging unraisableexception thread
 _RAISED = pytest.StashKey[BaseException]()
 
 
-def with_suites(bench: Bench, work: Callable[[list[pytest.Item]], T]) -> T:
-    """Call `work` with the tests of the bench's tasks, while pytest's session is open."""
-    root, modules = bench.course.root, {task.module for task in bench.tasks}
+def with_suites(course: Course, tasks: Sequence[Task], work: Callable[[list[pytest.Item]], T]) -> T:
+    """Call `work` with the tests of these tasks, while pytest's session is open."""
+    root, modules = course.root, {task.module for task in tasks}
     files = [
         str(file)
         for suite in SUITES
@@ -34,7 +34,7 @@ def with_suites(bench: Bench, work: Callable[[list[pytest.Item]], T]) -> T:
         raise InputError(f"{root / 'tests' / 'public'} has no test_{min(modules)}.py.")
     options = ["-c", os.devnull, f"--rootdir={root}", f"--confcutdir={root}", "-s", "-qq"]
     options += ["--tb=short", *(f"-pno:{name}" for name in _UNUSED_PLUGINS.split())]
-    driver, log = _Driver(bench, work), io.StringIO()
+    driver, log = _Driver(course, tasks, work), io.StringIO()
     with (
         pytest.MonkeyPatch.context() as patch,
         contextlib.redirect_stdout(log),
@@ -70,21 +70,22 @@ def run_test(item: pytest.Item, following: pytest.Item | None) -> BaseException 
 
 
 class _Driver(Generic[T]):
-    def __init__(self, bench: Bench, work: Callable[[list[pytest.Item]], T]) -> None:
-        self._bench, self._work = bench, work
+    def __init__(
+        self, course: Course, tasks: Sequence[Task], work: Callable[[list[pytest.Item]], T]
+    ) -> None:
+        self._course, self._tasks, self._work = course, set(tasks), work
         self._streams = sys.stdout, sys.stderr
         self.returned: list[T] = []
         self.raised: BaseException | None = None
 
     def pytest_configure(self, config: pytest.Config) -> None:
-        config.stash[plugin.COURSE] = self._bench.course
+        config.stash[plugin.COURSE] = self._course
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         if not session.testsfailed:
             sys.stdout, sys.stderr = self._streams
-            tasks = set(self._bench.tasks)
-            items = [item for item in session.items if item.stash[plugin.CHECK].task in tasks]
+            items = [item for item in session.items if item.stash[plugin.CHECK].task in self._tasks]
             try:
                 self.returned.append(self._work(items))
             except BaseException as error:

@@ -1,16 +1,19 @@
 """The collected checks of a run, and running them against a set of files."""
 
+import re
 import traceback
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import pytest
+from msgspec import msgpack
 
 from grader.course.model import Task
 from grader.errors import GraderFault, InputError
 from grader.judge.bench import Bench
 from grader.judge.checks import Check
+from grader.judge.diagnosis import Symptom
 from grader.judge.exam import CheckFailed, Exam
 from grader.judge.plugin import CHECK, EXAM
 from grader.judge.session import run_test, tear_down
@@ -18,6 +21,8 @@ from grader.results import Failure
 from grader.run.messages import MAX_TEXT
 from grader.run.runner import Outcome, Runner
 from grader.submission.files import printable
+
+_VARIES = re.compile(r"\S*grader-\S+|0x[0-9a-f]+")  # scratch folders and addresses in a message
 
 
 @dataclass(frozen=True)
@@ -28,32 +33,51 @@ class Verdict:
     line: int = 0  # where in the test an assertion failed
 
 
+def symptoms_of(verdicts: Sequence[Verdict]) -> list[Symptom]:
+    found = []
+    for verdict in verdicts:
+        check, last = verdict.check, (verdict.outcomes or [Outcome()])[-1]
+        if failure := verdict.failure:
+            message = _VARIES.sub("", last.trouble.detail) if last.trouble else None
+            observed = last.encoded if last.encoded and not message else msgpack.encode(message)
+            seen = Symptom(
+                check.id, check.device, check.hidden, failure.cause, verdict.line, observed
+            )
+            found.append(seen)
+    return found
+
+
 class Suite:
     """Tries the checks on the course's own solutions first, so that a broken one costs nobody."""
 
-    def __init__(self, bench: Bench, items: list[pytest.Item], *, hidden: bool) -> None:
-        self.bench = bench
+    def __init__(
+        self, bench: Bench, tasks: Sequence[Task], items: list[pytest.Item], *, hidden: bool
+    ) -> None:
+        self.bench, self.gpu_memory = bench, 0
         self._own = Runner(bench.launcher)  # for the course's own code
         # Public checks run first. What a submission says after it has seen a hidden check's
         # inputs could carry them out, and by then nothing that students see quotes it.
-        order = {task: position for position, task in enumerate(bench.tasks)}
+        order = {task: position for position, task in enumerate(tasks)}
         items = [item for item in items if item.stash[CHECK].device in bench.devices]
         items.sort(key=lambda item: (item.stash[CHECK].hidden, order[item.stash[CHECK].task]))
         self.items = [item for item in items if hidden or not item.stash[CHECK].hidden]
-        skipped = self._rehearse()
+        skipped = self._unrecorded() if bench.course.is_handout else self._rehearse(tasks)
         self.items = [item for item in self.items if item not in skipped]
         self.checks: dict[Task, list[Check]] = defaultdict(list)  # also those that are not run
         for item in items:
             if item not in skipped:
                 self.checks[item.stash[CHECK].task].append(item.stash[CHECK])
-        if bare := [task.id for task in bench.tasks if not self.checks[task]]:
+        bare = [task.id for task in tasks if not self.checks[task]]
+        if bare and not bench.course.is_handout:
             raise InputError(f"No test checks {', '.join(bare)}.")
         if not self.items:
             raise InputError("These tasks have only hidden checks. Run them with --hidden.")
 
-    def run(self, exam: Exam) -> Iterator[Verdict]:
-        for item, raised in _run_tests(exam, self.items):
-            yield _verdict(item, raised, exam)
+    def run(self, exam: Exam, tasks: Collection[Task]) -> Iterator[Verdict]:
+        items = [item for item in self.items if item.stash[CHECK].task in tasks]
+        for item, raised in _run_tests(exam, items):
+            if not (self.bench.course.is_handout and isinstance(raised, pytest.skip.Exception)):
+                yield _verdict(item, raised, exam)
 
     def try_answer(
         self, task: Task, source: str, *, only_hidden: bool = False, until_failure: bool = False
@@ -73,11 +97,18 @@ class Suite:
         self._own.close()
         self.bench.rest()
 
-    def _rehearse(self) -> set[pytest.Item]:
+    def _unrecorded(self) -> set[pytest.Item]:
+        def is_recorded(check: Check) -> bool:
+            return check.id in self.bench.recording(check.task.module).worth.get(check.task.id, {})
+
+        return {item for item in self.items if not is_recorded(item.stash[CHECK])}
+
+    def _rehearse(self, tasks: Sequence[Task]) -> set[pytest.Item]:
         """Run the solutions, which also records the reference. Returns the tests that skip."""
         skipped = set()
         try:
-            exam = Exam(self.bench, self._own, self.bench.solutions, self.bench.tasks)
+            files = {(file := f"{t.module}.py"): self.bench.solutions[file] for t in tasks}
+            exam = Exam(self.bench, self._own, files, tasks)
             for item, raised in _run_tests(exam, self.items):
                 if isinstance(raised, pytest.skip.Exception):
                     skipped.add(item)

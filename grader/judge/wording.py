@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from grader.course.model import Limits
-from grader.judge.compare import Difference, family
+from grader.judge.compare import Difference, Path, family
 from grader.judge.exceptions import explain
 from grader.results import Failure, Status
 from grader.run.messages import Kind, Trouble
@@ -26,7 +26,7 @@ _TROUBLES: dict[Kind, tuple[Status, str, str]] = {
     "forbidden": (
         "forbidden",
         "Your code runs {forbidden}, which is off limits in this task.",
-        "Build it from simpler pieces. The docstring lists what is off limits.",
+        "Build it from simpler pieces, rather than from torch's own version of it.",
     ),
     "exit": (
         "error",
@@ -96,11 +96,15 @@ def of_trouble(trouble: Trouble, forbid: Sequence[str], limits: Limits) -> Failu
 def of_difference(difference: Difference, reference: str) -> Failure:
     """`reference` is what to call the other side, such as "torch"."""
     cause, advice = _diagnose(difference)
-    place = [f"item {step}" if isinstance(step, int) else step for step in difference.path]
-    place += [f"index {difference.index}"] * bool(difference.index)
+    where = place(difference.path, difference.index)
     yours, theirs = _sides(difference)
-    opening = f"First differs at {', '.join(place)}" if place else "The result differs"
+    opening = f"First differs at {where}" if where else "The result differs"
     return Failure("failed", cause, advice, f"{opening}: yours {yours}, {reference} {theirs}")
+
+
+def place(path: Path, index: tuple[object, ...] = ()) -> str:
+    steps = [f"item {step}" if isinstance(step, int) else step for step in path]
+    return ", ".join(steps + [f"index ({', '.join(map(str, index))})"] * bool(index))
 
 
 def _diagnose(difference: Difference) -> tuple[str, str]:
@@ -161,7 +165,10 @@ def _sides(difference: Difference) -> tuple[str, str]:
     if aspect == "length":
         return f"has {len(got)} items", f"has {len(expected)}"
     if aspect == "keys":
-        extra, missing = [k for k in got if k not in expected], [k for k in expected if k not in got]
+        extra, missing = (
+            [k for k in got if k not in expected],
+            [k for k in expected if k not in got],
+        )
         if not extra:
             return f"lacks {_short.repr(missing)}", "has them"
         return f"has {_short.repr(extra)}", f"has {_short.repr(missing)}" if missing else "does not"

@@ -7,17 +7,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-import pytest
-
 from grader.course import answers
 from grader.course.model import Course, Task
-from grader.course.stubs import stub_of
+from grader.course.stubs import Stub
 from grader.judge.bench import Bench, Device
-from grader.judge.diagnosis import diagnose, symptoms_of
+from grader.judge.diagnosis import diagnose
 from grader.judge.jobs import Progress, in_parallel
-from grader.judge.session import with_suites
-from grader.judge.suite import Verdict
-from grader.judge.verdicts import Judge
+from grader.judge.judge import Judge, with_judge
+from grader.judge.suite import Verdict, symptoms_of
 from grader.proof.mutants import mutants
 
 
@@ -55,21 +52,20 @@ def audit(
 ) -> Audit:
     """Audit these tasks. With `secrets`, repeat the hidden checks under that many other secrets."""
     found = Course.find(course)
+    found.need_solutions("Audits")
     tasks = found.select(selectors)
 
-    def work(items: list[pytest.Item]) -> Audit:
-        whole = Audit()
-        with closing(Judge(bench, items, hidden=True)) as judge:
-            one = partial(_audit_task, judge, mutate, secrets)
-            for part in in_parallel(one, [task.id for task in tasks], jobs or judge.jobs):
-                whole.findings += part.findings
-                whole.counts += part.counts
-                progress(whole.counts["tasks"], len(tasks))
+    def audit_all(judge: Judge) -> Audit:
+        whole, one = Audit(), partial(_audit_task, judge, mutate, secrets)
+        for part in in_parallel(one, [task.id for task in tasks], jobs or judge.jobs):
+            whole.findings += part.findings
+            whole.counts += part.counts
+            progress(whole.counts["tasks"], len(tasks))
         whole.findings.sort(key=lambda finding: finding.partition(":")[0])
         return whole
 
-    with closing(Bench(found, tasks, device=device, confine=False)) as bench:
-        return with_suites(bench, work)
+    with closing(Bench(found, device=device, confine=False)) as bench:
+        return with_judge(bench, tasks, audit_all, hidden=True)
 
 
 def _audit_task(judge: Judge, mutate: bool, secrets: int, task_id: str) -> Audit:
@@ -101,7 +97,10 @@ class _Auditor:
         )
         if not task.hints:
             self._found("has no hints")
-        if not all(verdict.failure for verdict in self._try(stub_of(self._course, task.module))):
+        if not all(
+            verdict.failure
+            for verdict in self._try(Stub.of(self._course, task.module, [task]).script())
+        ):
             self._found("the stub earns points")
         for name, source in self._right.items():
             self._must_pass(name, self._try(source, until_failure=True))
@@ -113,7 +112,7 @@ class _Auditor:
             if mistake.needs_cuda and not self._judge.bench.plan.cuda:
                 self.audit.counts["mistakes for cuda"] += 1
                 continue
-            public = any(not symptom.hidden for symptom in symptoms.values())
+            public = any(not symptom.hidden for symptom in symptoms)
             self.audit.counts.update({"mistakes": 1, "caught in public": public})
             if not public:
                 self._wrong_in_hidden[mistake.name] = source

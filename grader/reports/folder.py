@@ -24,12 +24,12 @@ def write_class(
 ) -> list[Path]:
     """Returns the new names of any files that a person had edited, which are moved aside."""
     ledger, kept = Ledger(out), []
-    for name, text in [
-        ("grades.csv", grades_table(tasks, results, faults)),
-        ("index.html", class_page(course, results, faults)),
-    ]:
-        if ledger.edited(name):
-            names = (out / name.replace(".", f".edited-{n}.") for n in count(1))
-            kept.append((out / name).rename(next(new for new in names if not new.exists())))
-        ledger.write(name, text)
+    files = {
+        "grades.csv": grades_table(tasks, results, faults).encode(),
+        "index.html": class_page(course, results, faults).encode(),
+    }
+    for name in filter(ledger.edited, files):
+        names = (out / name.replace(".", f".edited-{n}.") for n in count(1))
+        kept.append((out / name).rename(next(new for new in names if not new.exists())))
+    ledger.update(files)
     return kept

@@ -1,22 +1,34 @@
 """Feedback in the terminal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import groupby
+from pathlib import Path
 
 from rich.console import Console
 from rich.padding import Padding
+from rich.progress import MofNCompleteColumn, Progress
 from rich.text import Text
 
-from grader.reports.text import MARKS, attention, devices, heading, inert, label, points
+from grader.reports.text import MARKS, Role, attention, devices, explanation, inert, label, points
 from grader.results import Result, TaskResult
 
-_MOST_FAILURES = 3
-_MOST_OUTPUT_LINES = 8
+_LOOKS: dict[Role, tuple[str, int]] = {  # style and indent
+    "check": ("bold", 2),
+    "cause": ("", 4),
+    "code": ("cyan", 4),
+    "output": ("dim", 4),
+    "diagnosis": ("bold yellow", 2),
+    "advice": ("yellow", 4),
+}
+_PLAIN_MARKS = str.maketrans("✓✗⧗⊘·", "+xT/-")
 _MOST_ATTENTION = 10
 
 
 def say(console: Console, text: str, style: str = "", indent: int = 0) -> None:
     """All text goes through here, so none of it is read as markup or as an escape sequence."""
+    if not console.encoding.startswith("utf"):
+        text = text.translate(_PLAIN_MARKS)
     line = Text(inert(text), style)
     if indent and console.is_terminal:
         console.print(Padding(line, (0, 0, 0, indent), expand=False))
@@ -31,10 +43,13 @@ def show_result(console: Console, result: Result, folder: str = "") -> None:
         say(console, result.problem, "bold red")
     for module, group in groupby(result.tasks, lambda task: task.id.partition(".")[0]):
         tasks = list(group)
+        if not any(task.location for task in tasks) and len(tasks) > 1:
+            say(console, f"{MARKS['not_attempted']} {module}   no definitions were found", "dim")
+            continue
         untouched = [task for task in tasks if _is_untouched(task)]
         for task in tasks:
             if task not in untouched or len(untouched) == 1:
-                _show_task(console, task, folder)
+                show_task(console, task, folder)
         if len(untouched) > 1:
             names = ", ".join(task.id.partition(".")[2] for task in untouched)
             say(console, f"{MARKS['not_attempted']} {module}   not attempted: {names}", "dim")
@@ -65,31 +80,38 @@ def _is_untouched(task: TaskResult) -> bool:
     return task.status == "not_attempted" and bool(task.location)
 
 
-def _show_task(console: Console, task: TaskResult, folder: str) -> None:
+def show_task(console: Console, task: TaskResult, folder: str, *, offer_hint: bool = True) -> None:
     line = f"{MARKS[task.status]} {task.id}   {points(task.score)}/{points(task.max_score)}"
     if task.status == "passed":
         return say(console, line, "green")
     line += f"   {folder}{task.location}" * bool(task.location)
     line += f"   {label(task.status)}" * (task.status != "failed")
-    say(console, line, "dim" if task.status == "not_attempted" else "bold red")
+    say(console, line, "bold" if task.status == "not_attempted" else "bold red")
     if not _is_untouched(task):
-        for text, style, indent in _explanation(task):
-            say(console, text, style, indent)
+        for role, text in explanation(task):
+            say(console, text, *_LOOKS[role])
+        if offer_hint and task.hints and task.location:
+            say(console, f"grader hint {task.id}", "dim", 2)
 
 
-def _explanation(task: TaskResult) -> Iterator[tuple[str, str, int]]:
-    for check in task.failures[:_MOST_FAILURES]:
-        assert check.failure
-        if task.location:
-            yield heading(check) + " [hidden]" * check.hidden, "bold", 2
-        advice = "" if task.diagnosis else check.failure.advice
-        yield f"{check.failure.cause} {advice}".strip(), "", 4
-        yield from ((frame, "cyan", 4) for frame in check.failure.trace)
-        yield from (
-            (line, "", 4) for line in check.failure.detail.splitlines()[:_MOST_OUTPUT_LINES]
-        )
-        printed = check.output.splitlines()
-        yield from ((f"printed: {line[:200]}", "dim", 4) for line in printed[:_MOST_OUTPUT_LINES])
-    if task.diagnosis:
-        yield f"Your results match a known mistake: {task.diagnosis.name}.", "bold yellow", 2
-        yield task.diagnosis.says, "yellow", 4
+def near(path: Path) -> str:
+    """A path as short as it can be written from here."""
+    path = path.resolve()
+    return (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()
+
+
+@contextmanager
+def progress_bar(console: Console, doing: str) -> Iterator[Callable[[int, int], None]]:
+    """Refreshed by hand, since a thread that draws would be caught midway when the judge forks."""
+    with Progress(
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
+        console=console,
+        auto_refresh=False,
+        transient=True,
+        disable=not console.is_terminal,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    ) as bar:
+        task = bar.add_task(doing, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total, refresh=True)

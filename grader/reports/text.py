@@ -1,8 +1,15 @@
 """Words that every kind of report shares."""
 
 import unicodedata
+from collections.abc import Iterator
+from typing import Literal
 
-from grader.results import CheckResult, Result, Status
+from grader.results import CheckResult, Result, Status, TaskResult
+
+Role = Literal["check", "cause", "code", "output", "diagnosis", "advice"]
+
+_MOST_FAILURES = 3
+_MOST_LINES = 8
 
 MARKS: dict[Status, str] = {
     "passed": "✓",
@@ -29,6 +36,27 @@ def heading(check: CheckResult) -> str:
     return f"{check.description.removesuffix('.')} ({check.parameters})"
 
 
+def explanation(task: TaskResult) -> Iterator[tuple[Role, str]]:
+    """Why a task lost points, line by line."""
+    for check in task.failures[:_MOST_FAILURES]:
+        failure = check.failure
+        assert failure
+        if task.location:
+            yield "check", heading(check) + " [hidden]" * check.hidden
+        yield "cause", f"{failure.cause} {'' if task.diagnosis else failure.advice}".strip()
+        yield from (("code", frame) for frame in failure.trace)
+        yield from (("cause", line) for line in failure.detail.splitlines()[:_MOST_LINES])
+        for line in check.output.splitlines()[:_MOST_LINES]:
+            yield "output", f"printed: {line[:200]}"
+    if task.diagnosis:
+        yield "diagnosis", f"Your results match a known mistake: {task.diagnosis.name}."
+        yield "advice", task.diagnosis.says
+
+
+def story(task: TaskResult) -> str:
+    return "\n".join(line for _, line in explanation(task))
+
+
 def devices(result: Result) -> str:
     return ", ".join(f"{device}: {state}" for device, state in result.devices.items())
 
@@ -48,6 +76,8 @@ def inert(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(
-        ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cf", "Cs") and c not in "\n\t" else c
+        ascii(c)[1:-1]
+        if unicodedata.category(c) in ("Cc", "Cf", "Cn", "Cs", "Zl", "Zp") and c not in "\n\t"
+        else c
         for c in text
     )

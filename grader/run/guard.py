@@ -7,6 +7,7 @@ lives in the student's process, so deliberate tampering can defeat it.
 
 import inspect
 import pkgutil
+import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
@@ -25,6 +26,7 @@ class Forbidden(BaseException):
 class Guard:
     def __init__(self) -> None:
         self.tripped = ""
+        self._packages: list[str] = []
         self._originals: dict[FunctionType, CodeType] = {}
         self._library: torch.library.Library | None = None
 
@@ -35,8 +37,16 @@ class Guard:
         if self._library:
             self._library._destroy()
         self._originals, self._library = {}, torch.library.Library("aten", "IMPL")
+        for package in self._packages:
+            sys.modules.pop(package, None)
+        # A whole package is made to look absent, so a grade does not depend on what is installed.
+        self._packages = [name for name in names if "." not in name]
+        for package in sys.modules.keys() & self._packages:
+            for module in [name for name in sys.modules if name.startswith(f"{package}.")]:
+                del sys.modules[module]
+        sys.modules.update(dict.fromkeys(self._packages))  # type: ignore[arg-type]
         overridden = set[str]()
-        for name in names:
+        for name in (name for name in names if "." in name):
             functions, operations = targets(name)
             trip = partial(self._trip, name)
             for function in functions:

@@ -42,11 +42,11 @@ def choose_confinement(*, required: bool) -> Confinement:
     lacking = "only Linux can"
     if can_fork():
         try:
-            from grader.run import kernel, syscalls  # noqa: F401
+            from grader.run import linux, syscalls  # noqa: F401
         except (ImportError, RuntimeError):
             lacking = "libseccomp or pyseccomp is not installed"
         else:
-            if kernel.landlock_abi():
+            if linux.landlock_abi():
                 return "landlock"
             if required and os.geteuid() == 0:
                 return "user"

@@ -13,7 +13,8 @@ from msgspec.structs import replace
 
 from grader.run.capture import TooLarge, clean
 from grader.run.messages import MAX_FRAMES, MAX_TEXT, Kind, Trouble
-from grader.submission.program import Program
+from grader.submission.magics import get_ipython
+from grader.submission.program import Program, Source
 
 _FATAL = ("CUDA error", "CUBLAS_STATUS", "CUDNN_STATUS")  # these outlast the call that met them
 _NO_MEMORY = ("can't allocate memory", "Cannot allocate memory", "CUDA out of memory")
@@ -34,7 +35,7 @@ class Loader:
         self._imported: list[str] = []
         self._unbound: dict[str, Trouble] = {}  # names whose statement failed, and why
 
-    def read(self, files: dict[str, str]) -> None:
+    def read(self, files: dict[str, Source]) -> None:
         self.programs = {file: Program(file, source) for file, source in files.items()}
 
     def load(self, file: str, name: str, broken: dict[tuple[str, int], Trouble]) -> Any:
@@ -59,7 +60,8 @@ class Loader:
         broken: dict[tuple[str, int], Trouble],
         reached: Callable[[int], None] = lambda line: None,
     ) -> dict[int, Trouble]:
-        module.__file__, failed = program.file, {}
+        vars(module).update(__file__=program.file, get_ipython=get_ipython)
+        failed = {}
         for statement in program.needed_for(names):
             trouble = broken.get((program.file, statement.line))
             if error := statement.error:
@@ -96,8 +98,8 @@ class Loader:
         return Trouble(kind, builtin[:100], "" if kind == "too_large" else message, trace, fatal)
 
     def _frame(self, file: str, line: int) -> str:
-        text = "".join(self.programs[file].lines[line - 1 : line]).strip()
-        return f"{file[-200:]}:{line}  {text[:200]}"
+        program = self.programs[file]
+        return f"{program.place(line)[-300:]}  {program.text(line)[:200]}"
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         """Offer the submission's other files, from beside the one being graded or from above."""

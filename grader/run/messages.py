@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Raw, Struct
 
 from grader.course.model import Limits
+from grader.submission.program import Source
 
 MB = 2**20
 MAX_TEXT = 2000  # characters of one exception's message, or of what one scenario printed
@@ -59,7 +60,7 @@ class Ready(Struct):
 class Open(Struct):
     """Parse these files, and reply with a Survey."""
 
-    files: dict[str, str]
+    files: dict[str, Source]
     modules: dict[str, list[str]]
     wanted: list[str]
 

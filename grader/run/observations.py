@@ -47,7 +47,7 @@ def wrap(leaf: Array | Opaque) -> msgspec.msgpack.Ext:
     return msgspec.msgpack.Ext(0, msgspec.msgpack.encode(leaf))
 
 
-def decode(data: bytes | msgspec.Raw) -> Any:
+def decode(data: bytes) -> Any:
     """Raises ValueError unless `data` holds well-formed observations."""
     try:
         return _DECODER.decode(data)

@@ -12,10 +12,10 @@ import psutil
 from msgspec.structs import replace
 
 from grader.errors import GraderFault, InputError
-from grader.run import observations
 from grader.run.channel import Channel
 from grader.run.launch import Child, Launcher
 from grader.run.messages import MB, Call, Open, Reached, Ready, Reply, Trouble
+from grader.run.observations import decode
 from grader.run.watch import TICK, Stopped, Watch
 from grader.submission.survey import Survey
 
@@ -26,16 +26,17 @@ _REPLIES = msgspec.msgpack.Decoder(Reply | Reached)
 @dataclass(frozen=True)
 class Outcome:
     value: Any = None
+    encoded: bytes = b""  # the value, as it was sent
+    changed: frozenset[int] = frozenset()
     trouble: Trouble | None = None
     output: str = ""
-    changed: frozenset[int] = frozenset()
 
 
 class Runner:
     """Keeps one process for the whole submission, and starts another whenever that one ends."""
 
-    def __init__(self, launcher: Launcher, files: dict[str, str] | None = None) -> None:
-        self._launcher, self._files = launcher, Open(files or {}, {}, [])
+    def __init__(self, launcher: Launcher) -> None:
+        self._launcher, self._files = launcher, Open({}, {}, [])
         self._child: Child | None = None
         self._line = 0  # the top-level statement that is running
         self.broken: dict[tuple[str, int], Trouble] = {}
@@ -46,6 +47,10 @@ class Runner:
         self._files, self.broken = files, {}
         outcome = self._ask(files) if self._child else self._start()
         return outcome.trouble or msgspec.convert(outcome.value, Survey)
+
+    def warm_up(self) -> None:
+        """Start the process ahead of need."""
+        self.open(self._files)
 
     def _start(self) -> Outcome:
         self._child = child = self._launcher.start()
@@ -89,8 +94,8 @@ class Runner:
                 self._line = reply.line
             if reply.nonce != nonce:
                 raise ValueError("this answers no request")
-            value = observations.decode(reply.value)
-            outcome = Outcome(value, reply.trouble, reply.output, frozenset(reply.changed))
+            encoded, changed = bytes(reply.value), frozenset(reply.changed)
+            outcome = Outcome(decode(encoded), encoded, changed, reply.trouble, reply.output)
         except Stopped as stopped:
             kind = stopped.kind
         except (EOFError, OSError):

@@ -15,13 +15,13 @@ import psutil
 import torch
 
 from grader.errors import InputError
-from grader.run import kernel, sharing, syscalls
-from grader.run.kernel import READ_DIR, READ_FILE, TRUNCATE, WRITE_FILE
+from grader.run import linux, sharing, syscalls
+from grader.run.linux import READ_DIR, READ_FILE, TRUNCATE, WRITE_FILE
 from grader.run.messages import MB, Plan
 
 _READ = READ_FILE | READ_DIR
 _WRITE = _READ | WRITE_FILE | TRUNCATE
-_OWN = _WRITE | kernel.MAKE_DIR | kernel.MAKE_REG | kernel.REMOVE_DIR | kernel.REMOVE_FILE
+_OWN = _WRITE | linux.MAKE_DIR | linux.MAKE_REG | linux.REMOVE_DIR | linux.REMOVE_FILE
 
 _SYSTEM = (
     *("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/etc/ld.so.cache"),
@@ -36,29 +36,27 @@ class Sandbox:
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        scoped = plan.confinement == "user" or kernel.landlock_abi() >= kernel.SIGNAL_SCOPE_ABI
+        scoped = plan.confinement == "user" or linux.landlock_abi() >= linux.SIGNAL_SCOPE_ABI
         self._filter = syscalls.compile_filter(signals=scoped, cuda=plan.cuda)
         readable = {*_libraries(), *_SYSTEM, *_SYSTEM_FOR_CUDA * plan.cuda}
         roots = {Path(path).resolve() for path in readable}
         self._rules = [rule for root in roots for rule in _carve(root, plan.protected)]
         self._rules.append((Path(os.devnull), _WRITE))
         if plan.cuda:
-            self._rules += [
-                (gpu, _WRITE | kernel.IOCTL_DEV) for gpu in Path("/dev").glob("nvidia*")
-            ]
+            self._rules += [(gpu, _WRITE | linux.IOCTL_DEV) for gpu in Path("/dev").glob("nvidia*")]
         sharing.keep_private()
 
     def close_files(self, scratch: Path) -> None:
         """The first half. Landlock binds only threads that start later, so this precedes CUDA."""
-        kernel.prctl(kernel.PR_SET_NO_NEW_PRIVS, 1)
+        linux.prctl(linux.PR_SET_NO_NEW_PRIVS, 1)
         if self._plan.confinement == "user":
             self._become_spare_user(scratch)
         else:
-            own = [(scratch, _OWN | kernel.REFER), (Path("/proc/self"), _READ)]
+            own = [(scratch, _OWN | linux.REFER), (Path("/proc/self"), _READ)]
             threads = [(Path("/proc/self/task"), _WRITE)] * self._plan.cuda  # it names its threads
-            kernel.landlock([*self._rules, *own, *threads])
-        kernel.drop_capabilities()
-        kernel.prctl(kernel.PR_SET_PDEATHSIG, signal.SIGKILL)
+            linux.landlock([*self._rules, *own, *threads])
+        linux.drop_capabilities()
+        linux.prctl(linux.PR_SET_PDEATHSIG, signal.SIGKILL)
 
     def close_calls(self) -> None:
         """The second half. CUDA opens sockets as it starts, so this follows it."""
@@ -72,7 +70,7 @@ class Sandbox:
             _, ceiling = resource.getrlimit(limit)
             allowed = value if ceiling == resource.RLIM_INFINITY else min(value, ceiling)
             resource.setrlimit(limit, (allowed, allowed))
-        kernel.load_filter(syscalls.SECCOMP_CALL, self._filter)
+        linux.load_filter(syscalls.SECCOMP_CALL, self._filter)
 
     def _become_spare_user(self, scratch: Path) -> None:
         """Without Landlock only file modes protect anything, so make sure that they do."""

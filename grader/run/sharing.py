@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 
-from grader.run import kernel
+from grader.run import linux
 
 _SemLock = _multiprocessing.SemLock
 _pages: list[mmap.mmap] = []  # a semaphore does not keep its own memory alive
@@ -31,7 +31,7 @@ def keep_private() -> None:
 def _anonymous_semaphore(kind: int, value: int, maximum: int, name: str, unlink: bool) -> Any:
     _pages.append(mmap.mmap(-1, mmap.PAGESIZE))
     address = ctypes.addressof(ctypes.c_char.from_buffer(_pages[-1]))
-    kernel.call("sem_init", address, 1, value)
+    linux.call("sem_init", address, 1, value)
     return _SemLock._rebuild(address, kind, maximum, None)
 
 

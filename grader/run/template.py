@@ -28,7 +28,7 @@ from grader.errors import InputError
 from grader.run.channel import Channel
 from grader.run.guard import Guard
 from grader.run.messages import Plan, Ready
-from grader.run.student import Student, settle
+from grader.run.server import Server, settle
 
 if TYPE_CHECKING:
     from grader.run.sandbox import Sandbox
@@ -82,9 +82,9 @@ def _warm_up(plan: Plan) -> None:
 
 def _keep(line: socket.socket, plan: Plan, sandbox: "Sandbox | None") -> None:
     if sandbox:
-        from grader.run import kernel
+        from grader.run import linux
 
-        kernel.prctl(kernel.PR_SET_CHILD_SUBREAPER, 1)
+        linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
     judge = Channel(line)
     while channels := socket.recv_fds(line, 1, 1)[1]:
         scratch = Path(tempfile.mkdtemp(dir=plan.scratch))
@@ -117,7 +117,7 @@ def _serve(line: socket.socket, plan: Plan, sandbox: "Sandbox | None", scratch: 
         channel.send(msgspec.msgpack.encode(Ready(fault=traceback.format_exc())))
     else:
         channel.send(msgspec.msgpack.encode(ready))
-        Student(channel, plan).serve()
+        Server(channel, plan).serve()
 
 
 def _fork(work: Callable[[], None], *, closing: socket.socket) -> int:

@@ -71,9 +71,8 @@ def _unpack(archive: Path, folder: Path) -> None:
             parts = [part for part in member.path.parts if part.strip("/.") and ":" not in part[:2]]
             if ".." in member.path.parts or not parts or any(map(is_clutter, parts)):
                 continue
-            name = parts[-1].lower()
-            most = files.MAX_INNER_ARCHIVE if name.endswith(ARCHIVES) else files.MAX_FILE
-            wanted = member.open and name.endswith((".py", *ARCHIVES))
+            most = files.size_limit(parts[-1])
+            wanted = member.open and most
             size += min(member.size, most) if wanted else 0
             if count > MAX_CLASS_ENTRIES or size > MAX_CLASS_BYTES:
                 limits = f"{MAX_CLASS_ENTRIES:,} files or {MAX_CLASS_BYTES // MB:,} MB"

@@ -1,6 +1,6 @@
-"""Reading the Python files of one submission: a folder, an archive or a single file.
+"""Reading the code of one submission: a folder, an archive or a single file.
 
-This runs on the trusted side. It follows no link, unpacks nothing to disk and parses nothing.
+This runs on the trusted side. It follows no link, unpacks nothing to disk and parses no code.
 """
 
 import io
@@ -17,16 +17,17 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from grader.errors import InputError
+from grader.submission.notebooks import code_cells, unix_lines
+from grader.submission.program import Source
 
 MB = 2**20
-MAX_FILE = 1 * MB  # one Python file
-MAX_SOURCE = 8 * MB  # all of them
+MAX_SOURCE = 8 * MB  # all the code together
 MAX_ARCHIVES = 512 * MB  # what has to be unpacked to reach them
-MAX_INNER_ARCHIVE = 64 * MB
 MAX_ENTRIES = 100_000
 MAX_NESTING = 3  # archives inside archives
 
 ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+MAX_SIZES = {".py": 1 * MB, ".ipynb": 128 * MB} | dict.fromkeys(ARCHIVES, 128 * MB)
 READ_ERRORS = (
     *(OSError, EOFError, RuntimeError, ValueError),
     *(zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError),
@@ -52,32 +53,39 @@ class Member:
 
 @dataclass
 class Submission:
-    files: dict[str, str] = field(default_factory=dict)
+    files: dict[str, Source] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    problem: str = ""  # why there is nothing to grade
 
 
 def read_submission(path: Path) -> Submission:
-    """Raises InputError, with the cause, if there is nothing to grade."""
     reader = _Reader()
     try:
         if path.is_dir() and not path.is_symlink():
-            reader.take(_folder_members(path))
+            reader.take(folder_members(path))
         elif path.name.lower().endswith(ARCHIVES) and not path.is_symlink() and path.is_file():
             with path.open("rb") as archive:
                 reader.take(archive_members(archive, path.name))
         else:
             reader.take(iter([_disk_member(path, path.parent)]))
     except READ_ERRORS as error:
-        raise InputError(f"{printable(path.name)} cannot be read: {reason(error)}.") from None
+        return Submission(problem=f"{printable(path.name)} cannot be read: {reason(error)}.")
+    except InputError as error:
+        return Submission(problem=str(error))
     if not reader.found.files:
         others = f" It has {', '.join(reader.others)}." if reader.others else ""
-        causes = " ".join(reader.found.notes[:3]) or "Hand in .py files, alone or in a zip."
-        raise InputError(f"There is no Python file to grade.{others} {causes}")
+        causes = " ".join(reader.found.notes[:3]) or "Hand in .py or .ipynb files, or a zip."
+        return Submission(problem=f"There is no Python file to grade.{others} {causes}")
     return reader.found
 
 
 def reason(error: Exception) -> str:
     return printable(getattr(error, "strerror", None) or error).partition("\n")[0].rstrip(":.")
+
+
+def size_limit(name: str) -> int:
+    """The most that a file of this kind may hold, or 0 if it is of no use to the grader."""
+    return next((size for end, size in MAX_SIZES.items() if name.lower().endswith(end)), 0)
 
 
 def is_clutter(name: str) -> bool:
@@ -119,7 +127,7 @@ class _BoundedTarInfo(tarfile.TarInfo):
         return super()._proc_member(tar)  # type: ignore[misc, no-any-return]
 
 
-def _folder_members(folder: Path) -> Iterator[Member]:
+def folder_members(folder: Path) -> Iterator[Member]:
     def refuse(error: OSError) -> None:
         raise error
 
@@ -154,37 +162,31 @@ class _Reader:
                 self._take_one(member, inside)
 
     def _take_one(self, member: Member, inside: tuple[str, ...]) -> None:
+        """A file that cannot be read may be a data set or a stray, so it spoils nothing else."""
         name = printable("/".join([*inside, str(member.path)]))
-        if not name.lower().endswith((".py", *ARCHIVES)):
-            self.others = [*self.others, name][:5]
-        elif member.open is None:
-            self.found.notes.append(f"{name} was not read: it is a link, not a file.")
-        elif name.lower().endswith(ARCHIVES):
-            _at_most(len(inside) + 1, MAX_NESTING, f"{MAX_NESTING} levels of archives")
-            self._take_archive(member, name, inside)
-        elif member.size > MAX_FILE:
-            self.found.notes.append(f"{name} was not read: it is over {MAX_FILE // MB} MB.")
-        else:
-            self._source += member.size
-            _at_most(self._source, MAX_SOURCE, f"{MAX_SOURCE // MB} MB of Python")
-            text = member.read().decode("utf-8-sig", errors="replace")
-            if "\0" in text:
-                self.found.notes.append(f"{name} was not read: save it as UTF-8 text.")
-            else:
-                self.found.files[name] = text
-
-    def _take_archive(self, member: Member, name: str, inside: tuple[str, ...]) -> None:
-        """An archive beside the work may be a data set, so it cannot spoil the rest."""
-        if member.size > MAX_INNER_ARCHIVE:
-            self.found.notes.append(
-                f"{name} was not read: it is over {MAX_INNER_ARCHIVE // MB} MB."
-            )
-            return
         try:
-            members = archive_members(io.BytesIO(member.read()), name)
-            self.take(members, (*inside, str(member.path)))
+            if not size_limit(name):
+                self.others = [*self.others, name][:5]
+            elif member.open is None:
+                raise ValueError("it is a link, not a file")
+            elif member.size > size_limit(name):
+                raise ValueError(f"it is over {size_limit(name) // MB} MB")
+            elif name.lower().endswith(ARCHIVES):
+                _at_most(len(inside) + 1, MAX_NESTING, f"{MAX_NESTING} levels of archives")
+                members = archive_members(io.BytesIO(member.read()), name)
+                self.take(members, (*inside, str(member.path)))
+            else:
+                self._take_code(name, member.read().decode("utf-8-sig", errors="replace"))
         except READ_ERRORS as error:
             self.found.notes.append(f"{name} was not read: {reason(error)}.")
+
+    def _take_code(self, name: str, text: str) -> None:
+        if "\0" in text:
+            raise ValueError("it is not text. Save it as UTF-8")
+        source = code_cells(text) if name.lower().endswith(".ipynb") else unix_lines(text)
+        self._source += len("\n".join(source) if isinstance(source, list) else source)
+        _at_most(self._source, MAX_SOURCE, f"{MAX_SOURCE // MB} MB of code")
+        self.found.files[name] = source
 
 
 def _at_most(amount: int, limit: int, words: str) -> None:

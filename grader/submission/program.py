@@ -5,6 +5,7 @@ leaving one out could cost marks.
 """
 
 import ast
+import dis
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -12,33 +13,50 @@ from types import CodeType
 
 from grader.submission.statements import DEFINITIONS, Statement, split
 
-_DYNAMIC = {"globals", "vars", "eval", "exec"}  # code that uses these can reach any name
+Source = str | list[str]  # a script, or a notebook's code cells; lines end in \n
+
+_DYNAMIC = {"globals", "eval", "exec"}  # code that uses these can reach any name
+_PLAIN_BINDERS = (*DEFINITIONS, ast.Assign, ast.Import, ast.ImportFrom)
 
 
 class Program:
-    """One file of a submission."""
+    """One file of a submission. It is parsed when something first asks about it."""
 
-    def __init__(self, file: str, source: str) -> None:
-        self.file = file
-        source = source.replace("\r\n", "\n").replace("\r", "\n")
-        self.lines = source.split("\n")
-        self.statements = split(source, file)
-        self.binders: dict[str, list[Statement]] = defaultdict(list)
+    def __init__(self, file: str, source: Source) -> None:
+        self.file, self._source = file, source
+        self._cells = source if isinstance(source, list) else [source]
+        self.lines = "\n".join(self._cells).split("\n")
+
+    @cached_property
+    def statements(self) -> list[Statement]:
+        return split(self._cells, self.file)
+
+    @cached_property
+    def binders(self) -> dict[str, list[Statement]]:
+        found = defaultdict(list)
         for statement in self.statements:
             for name in statement.binds:
-                self.binders[name].append(statement)
+                found[name].append(statement)
+        return dict(found)
+
+    def place(self, line: int) -> str:
+        return place(self.file, self._source, line)
+
+    def text(self, line: int) -> str:
+        return "".join(self.lines[line - 1 : line]).strip()
 
     def definition(self, name: str) -> Statement | None:
-        """The last `def` or `class` of that name, or else the last statement that binds it."""
+        """The last statement that binds the name, unconditionally if any does."""
         binders = self.binders.get(name, [])
-        definitions = [s for s in binders if s.error or isinstance(s.node, DEFINITIONS)]
-        return (definitions or binders)[-1] if binders else None
+        plain = [s for s in binders if s.error or isinstance(s.node, _PLAIN_BINDERS)]
+        certain = [s for s in plain[-1:] if not s.is_stub]
+        return (certain or binders)[-1] if binders else None
 
     def needed_for(self, names: Iterable[str]) -> list[Statement]:
         """The statements that bind or change these names or what they use, in file order."""
         needed = self._reachable({*names, "*"}, self._providers)
-        if any(self._reads[statement] & _DYNAMIC for statement in needed):
-            return self.statements
+        if any(self._reads(statement) & _DYNAMIC for statement in needed):
+            needed = self._reachable({*self.binders, "*"}, self._providers)
         return [statement for statement in self.statements if statement in needed]
 
     def _reachable(self, names: set[str], index: dict[str, list[Statement]]) -> set[Statement]:
@@ -46,17 +64,22 @@ class Program:
         while queue:
             for statement in index.get(queue.pop(), []):
                 found.add(statement)
-                queue += self._reads[statement] - seen
-                seen |= self._reads[statement]
+                queue += self._reads(statement) - seen
+                seen |= self._reads(statement)
         return found
 
-    @cached_property
-    def _reads(self) -> dict[Statement, set[str]]:
-        """The global names that each statement mentions, be it inside a function."""
-        return {
-            s: {node.id for node in s.nodes if isinstance(node, ast.Name)} & set(_names(s.code))
-            for s in self.statements
-        }
+    def _reads(self, statement: Statement) -> set[str]:
+        """The global names that a statement mentions, be it inside a function."""
+        if statement.reads is None:
+            codes = list(_nested(statement.code))
+            listed = {name for code in codes for name in code.co_names}  # has no local variables
+            names = listed & {node.id for node in statement.nodes if isinstance(node, ast.Name)}
+            attributes = {node.attr for node in statement.nodes if isinstance(node, ast.Attribute)}
+            if names & attributes & self.binders.keys():  # as in `self.lr = lr`; slow but exact
+                steps = (step for code in codes for step in dis.get_instructions(code))
+                names &= {s.argval for s in steps if s.opname.endswith(("_GLOBAL", "_NAME"))}
+            statement.reads = names
+        return statement.reads
 
     @cached_property
     def _providers(self) -> dict[str, list[Statement]]:
@@ -67,16 +90,19 @@ class Program:
             for name, found in self.binders.items()
         }
         for statement in self.statements:
-            reads, runs = self._reads[statement], {statement}
             if statement.code and isinstance(statement.node, DEFINITIONS):
-                reads, runs = reads & set(statement.code.co_names), set()  # decorators and bases
-            for part in runs | self._reachable(reads - statement.binds, definitions):
-                for name in self._changed_by(part):
+                # Only its decorators and bases run.
+                used, runs = set(statement.code.co_names) - statement.binds, set()
+            else:
+                used, runs = self._reads(statement), {statement}
+            runs |= self._reachable(used, definitions)
+            if not any(map(_trains, runs)):
+                for name in {name for part in runs for name in self._changed_by(part)}:
                     providers[name].append(statement)
         return providers
 
     def _changed_by(self, statement: Statement) -> Iterator[str]:
-        reads = self._reads[statement]
+        reads = self._reads(statement)
         for node in statement.nodes:
             if isinstance(node, ast.Global):
                 yield from node.names
@@ -99,6 +125,15 @@ class Program:
         )
 
 
+def place(file: str, source: Source, line: int) -> str:
+    """Where a line is, as its author sees it."""
+    for number, cell in enumerate(source if isinstance(source, list) else [], 1):
+        if line <= cell.count("\n") + 1:
+            return f"{file}, code cell {number}, line {line}"
+        line -= cell.count("\n") + 1
+    return f"{file}:{line}"
+
+
 def root_name(node: ast.AST) -> str:
     """`a` for `a.b[c].d`."""
     while isinstance(node, ast.Attribute | ast.Subscript):
@@ -106,10 +141,16 @@ def root_name(node: ast.AST) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
-def _names(code: CodeType | None) -> Iterator[str]:
-    """Global and attribute names; unlike the syntax tree, these leave out local variables."""
+def _trains(statement: Statement) -> bool:
+    """A top-level loop that calls `backward` is an experiment, whatever it touches."""
+    return isinstance(statement.node, ast.For | ast.While) and any(
+        isinstance(node, ast.Attribute) and node.attr == "backward" for node in statement.nodes
+    )
+
+
+def _nested(code: CodeType | None) -> Iterator[CodeType]:
     if code:
-        yield from code.co_names
+        yield code
         for constant in code.co_consts:
             if isinstance(constant, CodeType):
-                yield from _names(constant)
+                yield from _nested(constant)

@@ -1,18 +1,21 @@
-"""Splitting a student's file into top-level statements, each of which can fail on its own."""
+"""Splitting a student's code into top-level statements, each of which can fail on its own."""
 
 import __future__
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from types import CodeType
+
+from grader.submission import magics
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 _STARTS_STATEMENT = re.compile(r"(?!(?:else|elif|except|finally)\b)[\w@\"']")
 _DEFINES = re.compile(r"^(?:(?:async\s+)?def\s+|class\s+|(?=\w+\s*[:=]))(\w+)", re.MULTILINE)
 _RUNS_ON = ("was never closed", "unterminated triple-quoted", "unexpected EOF")
+_TOO_DEEP = "the code is nested too deeply"
 
 
 @dataclass(eq=False)
@@ -24,6 +27,7 @@ class Statement:
     code: CodeType | None = None
     error: SyntaxError | None = None
     nodes: list[ast.AST] = field(default_factory=list)  # the statement, then all that is in it
+    reads: set[str] | None = None  # its global names, once a Program has needed them
 
     @property
     def node(self) -> ast.AST | None:
@@ -32,7 +36,8 @@ class Statement:
     @property
     def is_stub(self) -> bool:
         """Whether it is a definition in which every function does nothing but raise."""
-        functions = [node for node in self.nodes if isinstance(node, ast.FunctionDef)]
+        parts = self.node.body if isinstance(self.node, ast.ClassDef) else self.nodes[:1]
+        functions = [node for node in parts if isinstance(node, ast.FunctionDef)]
         bodies = [f.body[1:] if ast.get_docstring(f, clean=False) else f.body for f in functions]
         return bool(bodies) and all(
             len(body) == 1
@@ -42,33 +47,41 @@ class Statement:
         )
 
 
-def split(source: str, file: str) -> list[Statement]:
-    """`source` has universal newlines."""
-    try:
-        blocks: list[ast.Module | Statement] = [_parse(source, file)]
-    except SyntaxError:
-        blocks = list(_parse_by_block(source.split("\n"), file))
-    statements, flags = [], 0
-    for block in blocks:
-        if isinstance(block, Statement):
-            statements.append(block)
-            continue
-        for node in block.body:
-            if isinstance(node, ast.ImportFrom) and node.module == "__future__":
+def split(cells: Sequence[str], file: str) -> list[Statement]:
+    """Lines count on from cell to cell. A script is one cell. Line ends are `\\n`."""
+    statements, flags, offset = [], 0, 0
+    for cell in cells:
+        for found in _parse_cell(cell, offset):
+            if isinstance(found, Statement):
+                statements.append(found)
+                continue
+            if isinstance(found, ast.ImportFrom) and found.module == "__future__":
                 flags = __future__.annotations.compiler_flag
-            statements += [_compile(part, file, flags) for part in _one_import_each(node)]
+            statements += [_compile(part, file, flags) for part in _one_import_each(found)]
+        offset += cell.count("\n") + 1
     return statements
 
 
-def _parse(source: str, file: str) -> ast.Module:
+def _parse_cell(source: str, offset: int) -> Iterator[ast.stmt | Statement]:
     try:
-        return ast.parse(source, file)
+        found: Sequence[ast.stmt | Statement] = _parse(source, offset)
+    except SyntaxError:
+        found = list(_parse_by_block(magics.to_python(source).split("\n"), offset))
+    for node in found:
+        if isinstance(node, ast.stmt) and (code := magics.python_under(node)) is not None:
+            yield from _parse_cell(code, node.lineno - 1)
+        else:
+            yield node
+
+
+def _parse(source: str, offset: int) -> list[ast.stmt]:
+    try:
+        return ast.parse("\n" * offset + source, "<cell>").body
     except (MemoryError, RecursionError):
-        line = len(source) - len(source.lstrip("\n")) + 1
-        raise SyntaxError("the code is nested too deeply", (file, line, 1, "")) from None
+        raise SyntaxError(_TOO_DEEP, ("", offset + 1, 1, "")) from None
 
 
-def _parse_by_block(lines: list[str], file: str) -> Iterator[ast.Module | Statement]:
+def _parse_by_block(lines: list[str], offset: int) -> Iterator[ast.stmt | Statement]:
     """Cut at unindented lines, and parse the shortest run of pieces that is whole."""
     starts, decorated = [0], False
     for number, line in enumerate(lines):
@@ -82,7 +95,7 @@ def _parse_by_block(lines: list[str], file: str) -> Iterator[ast.Module | Statem
         start, errors = cuts[piece], list[SyntaxError]()
         for last in range(piece + 1, len(cuts)):
             try:
-                yield _parse("\n" * start + "\n".join(lines[start : cuts[last]]) + "\n", file)
+                yield from _parse("\n".join(lines[start : cuts[last]]) + "\n", offset + start)
                 piece, errors = last, []
                 break
             except SyntaxError as error:
@@ -92,7 +105,7 @@ def _parse_by_block(lines: list[str], file: str) -> Iterator[ast.Module | Statem
         if errors:
             piece += 1
             named = _DEFINES.search("\n".join(lines[start : cuts[piece]]))
-            yield Statement(start + 1, {named[1]} if named else set(), error=errors[0])
+            yield Statement(offset + start + 1, {named[1]} if named else set(), error=errors[0])
 
 
 def _one_import_each(node: ast.stmt) -> list[ast.stmt]:
@@ -110,8 +123,7 @@ def _compile(node: ast.stmt, file: str, flags: int) -> Statement:
     except SyntaxError as error:
         return Statement(node.lineno, binds, error=error)
     except RecursionError:
-        too_deep = SyntaxError("the code is nested too deeply", (file, node.lineno, 1, ""))
-        return Statement(node.lineno, binds, error=too_deep)
+        return Statement(node.lineno, binds, error=SyntaxError(_TOO_DEEP))
     return Statement(node.lineno, binds & {*code.co_names, "*"}, code, nodes=nodes)
 
 

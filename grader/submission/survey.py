@@ -7,19 +7,20 @@ from pathlib import PurePosixPath
 
 from msgspec import Struct
 
+from grader.submission.magics import magic_of
 from grader.submission.program import Program
-from grader.submission.statements import DEFINITIONS
+from grader.submission.statements import DEFINITIONS, Statement
 from grader.submission.tampering import signs_of_tampering
 
 _MOST = 20  # notes, and flags
-_QUIET = (*DEFINITIONS, ast.Import, ast.ImportFrom, ast.Assign, ast.AnnAssign)
+_NOT_WORTH_A_NOTE = ("__main__", "grader.check(")
 
 
 class Answer(Struct, frozen=True):
     """Where a task is defined."""
 
     file: str
-    line: int
+    place: str
     attempted: bool
 
 
@@ -35,58 +36,76 @@ def survey(
     """Find the tasks of the `wanted` modules. `modules` has the whole course's task names."""
     found, used = Survey(), dict[Program, list[str]]()
     for module in wanted:
-        ranks = {p: rank for p in programs if (rank := _rank(p, module, modules))}
-        if not ranks:
-            continue
-        best = max(ranks, key=ranks.__getitem__)
-        used.setdefault(best, []).extend(modules[module])
+        others = {other.lower() for other in modules} - {module.lower()}
+        ranks = {p: _rank(p, module, modules[module]) for p in programs if _stem(p) not in others}
+        ranked = sorted((p for p in ranks if any(ranks[p][:2])), key=ranks.__getitem__)[::-1]
         for name in modules[module]:
-            if statement := best.definition(name):
-                answer = Answer(best.file, statement.line, not statement.is_stub)
+            attempts = [program for program in ranked if _attempt(program, name)]
+            for best in (attempts or [p for p in ranked if p.definition(name)])[:1]:
+                statement = best.definition(name)
+                assert statement
+                answer = Answer(best.file, best.place(statement.line), not statement.is_stub)
                 found.answers[f"{module}.{name}"] = answer
-        rivals = [
-            p.file for p in ranks if ranks[p][:2] == ranks[best][:2] and p.lines != best.lines
-        ]
-        if rivals and ranks[best][0]:
-            found.flags.append(f"{best.file} was graded, but {rivals[0]} also answers {module}")
-        if rivals or _stem(best) != module.lower():
-            found.notes.append(f"{module} was graded from {best.file}.")
+                used.setdefault(best, []).append(name)
+                peers = [p for p in attempts if ranks[p][0] == ranks[best][0]]
+                if rival := next((p for p in peers if _code(p, name) != _code(best, name)), None):
+                    both = f"{best.file} was graded, but {rival.file} also answers {module}"
+                    found.flags.append(both)
+                    found.notes.append(f"{both}. Keep one of the two.")
+                elif _stem(best) != module.lower():
+                    found.notes.append(f"{module} was graded from {best.file}.")
     for program, names in used.items():
         found.notes += islice(_left_out(program, names), _MOST)
     if not any(answer.attempted for answer in found.answers.values()):
-        others = [m for m in modules if any(_attempts(p, modules[m]) for p in programs)]
-        if others := [module for module in others if module not in wanted]:
-            found.notes.append(f"This looks like {', '.join(others)}, not {', '.join(wanted)}.")
-    signs = (sign for program in programs for sign in signs_of_tampering(program))
-    found.flags += islice(dict.fromkeys(signs), _MOST)
+        written = [m for m in modules if any(_attempt(p, n) for p in programs for n in modules[m])]
+        if unwanted := [module for module in written if module not in wanted]:
+            found.notes.append(f"This looks like {', '.join(unwanted)}, not {', '.join(wanted)}.")
+    imports = "".join(line for program in used for line in program.lines if "import " in line)
+    idle = {module.lower() for module in modules if module not in wanted and module not in imports}
+    signs = (s for p in programs if _stem(p) not in idle for s in signs_of_tampering(p))
+    found.flags = [*dict.fromkeys(found.flags), *islice(dict.fromkeys(signs), _MOST)]
+    found.notes = list(dict.fromkeys(found.notes))
     return found
 
 
-def _rank(program: Program, module: str, modules: dict[str, list[str]]) -> tuple[int, ...]:
-    """Work beats a stub; then the module's own name wins, then more work, then a shorter path."""
-    named, attempts = _stem(program) == module.lower(), _attempts(program, modules[module])
-    if not named and (not attempts or _stem(program) in map(str.lower, modules)):
-        return ()
-    return attempts > 0, named, attempts, -len(program.file)
+def _rank(program: Program, module: str, names: list[str]) -> tuple[int, ...]:
+    """The module's own name wins, then more work, then a shorter path."""
+    attempts = sum(_attempt(program, name) for name in names)
+    return _stem(program) == module.lower(), attempts, -len(program.file)
 
 
 def _stem(program: Program) -> str:
     return PurePosixPath(program.file).stem.lower()
 
 
-def _attempts(program: Program, names: list[str]) -> int:
-    statements = filter(None, map(program.definition, names))
-    return sum(not (s.is_stub or isinstance(s.node, ast.ImportFrom)) for s in statements)
+def _attempt(program: Program, name: str) -> bool:
+    """Importing the name is no work of the file's own."""
+    found = program.definition(name)
+    return found is not None and not found.is_stub and not isinstance(found.node, ast.ImportFrom)
+
+
+def _code(program: Program, name: str) -> str:
+    statement = program.definition(name)
+    return ast.dump(statement.node) if statement and statement.node else ""
 
 
 def _left_out(program: Program, names: list[str]) -> Iterator[str]:
-    needed = set(program.needed_for(names))
-    for statement in program.statements:
-        where, text = f"{program.file}:{statement.line}", program.lines[statement.line - 1][:60]
-        if statement in needed or "__main__" in text:
+    candidates = [s for s in program.statements if s.error or _does_something(s)]
+    needed = set(program.needed_for(names)) if candidates else set()
+    for statement in candidates:
+        text = program.text(statement.line)
+        if statement in needed or any(words in text for words in _NOT_WORTH_A_NOTE):
             continue
-        if statement.error:
-            where = f"{program.file}:{statement.error.lineno}"
-            yield f"{where} has a syntax error ({statement.error.msg}), but no task needs it."
-        elif not isinstance(statement.node, _QUIET) and len(statement.nodes) > 2:
-            yield f"{where} was not run, since no task needs it: {text}"
+        if error := statement.error:
+            where = program.place(error.lineno or statement.line)
+            yield f"{where} has a syntax error ({error.msg}), but no task needs it."
+        else:
+            yield f"{program.place(statement.line)} was not run, as no task needs it: {text[:60]}"
+
+
+def _does_something(statement: Statement) -> bool:
+    """Whether a student might wonder why it had no effect."""
+    if isinstance(statement.node, (*DEFINITIONS, ast.Import, ast.ImportFrom)):
+        return False
+    acts = any(isinstance(node, ast.Call | ast.While | ast.For) for node in statement.nodes)
+    return acts and not magic_of(statement.node)

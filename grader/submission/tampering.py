@@ -10,8 +10,8 @@ _ATTRIBUTES = {
     *("_C", "_decomp", "_refs", "library", "__code__", "__globals__"),
     *("_getframe", "f_back", "tb_frame", "settrace", "setprofile"),
 }
-_MARKERS = {"grader.task", "grader.given"}  # the solutions import these
-_SHARED = {"torch", "numpy", "builtins", "sys", "pytest"}
+_MARKERS = {"grader", "grader.check", "grader.given", "grader.task"}  # its public face
+_SHARED = {"grader", "torch", "numpy", "builtins", "sys", "pytest"}
 
 
 def signs_of_tampering(program: Program) -> Iterator[str]:
@@ -36,4 +36,4 @@ def signs_of_tampering(program: Program) -> Iterator[str]:
                 changed = shared.intersection(map(root_name, node.args[:1]))
                 sign = f"changes {ast.unparse(node.args[0])}" if changed else ""
             if sign:
-                yield f"{program.file}:{getattr(node, 'lineno', 0)} {sign}"
+                yield f"{program.place(getattr(node, 'lineno', 0))} {sign}"

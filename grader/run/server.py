@@ -47,7 +47,7 @@ def settle(plan: Plan, scratch: Path) -> Ready:
     return Ready(gpu_memory=free)
 
 
-class Student:
+class Server:
     def __init__(self, channel: Channel, plan: Plan) -> None:
         self._channel, self._plan = channel, plan
         self._pid, self._scratch = os.getpid(), os.getcwd()

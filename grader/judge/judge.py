@@ -1,37 +1,54 @@
 """Grading one submission: from its files to its result."""
 
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from contextlib import closing
+from fractions import Fraction
 from itertools import groupby
-from pathlib import Path
+from typing import TypeVar
 
 import pytest
 from msgspec.structs import replace
 
 from grader.course import answers
 from grader.course.model import Task
-from grader.errors import InputError
 from grader.judge import scoring, wording
 from grader.judge.bench import Bench
-from grader.judge.diagnosis import Symptoms, diagnose, symptoms_of
+from grader.judge.diagnosis import Known, diagnose
 from grader.judge.exam import Exam
 from grader.judge.jobs import usable_cores
-from grader.judge.suite import Suite, Verdict
+from grader.judge.session import with_suites
+from grader.judge.suite import Suite, Verdict, symptoms_of
 from grader.results import CheckResult, Diagnosis, Result, TaskResult
 from grader.run.messages import MB, Trouble
 from grader.run.runner import Runner
-from grader.submission.files import Submission, read_submission
+from grader.submission.files import Submission
+from grader.submission.program import place
+
+T = TypeVar("T")
 
 _CUDA_CONTEXT_MB = 1024
 _MOST_NOTES = 20
 
 
+def with_judge(
+    bench: Bench, tasks: Sequence[Task], work: "Callable[[Judge], T]", *, hidden: bool
+) -> T:
+    """Call `work` with a judge for these tasks. It lives as long as pytest's session."""
+
+    def judged(items: list[pytest.Item]) -> T:
+        with closing(Judge(Suite(bench, tasks, items, hidden=hidden), tasks)) as judge:
+            return work(judge)
+
+    return with_suites(bench.course, tasks, judged)
+
+
 class Judge:
-    def __init__(self, bench: Bench, items: list[pytest.Item], *, hidden: bool) -> None:
-        self.bench, self.suite = bench, Suite(bench, items, hidden=hidden)
-        share = bench.course.settings.hidden_share
-        self._worth = {t: scoring.shares(checks, share) for t, checks in self.suite.checks.items()}
-        self._known: dict[Task, list[tuple[Diagnosis, Symptoms]]] = {}
+    def __init__(self, suite: Suite, tasks: Sequence[Task]) -> None:
+        self.bench, self.suite, self.tasks = suite.bench, suite, tasks
+        self.worth = {task: self._worth(task) for task in tasks}
+        self._known: dict[Task, Known] = {}
+        self._next = Runner(self.bench.launcher)
 
     @property
     def jobs(self) -> int:
@@ -40,24 +57,26 @@ class Judge:
         room = self.suite.gpu_memory // each if self.bench.plan.cuda else usable_cores()
         return max(1, min(usable_cores(), room))
 
-    def grade(self, student: str, path: Path) -> Result:
-        try:
-            submission, problem = read_submission(path), ""
-        except InputError as error:
-            submission, problem = Submission(), str(error)
+    def warm_up(self) -> None:
+        """Start the next submission's process now, rather than when someone is waiting for it."""
+        self._next.warm_up()
+
+    def grade(self, student: str, submission: Submission, only: Sequence[Task] = ()) -> Result:
+        chosen = only or self.tasks
         verdicts: dict[Task, list[Verdict]] = defaultdict(list)
         broken: dict[tuple[str, int], Trouble] = {}
-        with closing(Runner(self.bench.launcher)) as runner:
-            exam = Exam(self.bench, runner, submission.files, self.bench.tasks)
-            for verdict in self.suite.run(exam):
+        runner, self._next = self._next, Runner(self.bench.launcher)
+        with closing(runner):
+            exam = Exam(self.bench, runner, submission.files, chosen)
+            for verdict in self.suite.run(exam, set(chosen)):
                 verdicts[verdict.check.task].append(verdict)
                 if not verdict.check.hidden:
                     broken |= runner.broken
         notes = [*submission.notes[:_MOST_NOTES], *exam.survey.notes]
         for (file, line), trouble in broken.items():
             cause = wording.of_trouble(trouble, (), self.bench.plan.limits).cause
-            notes.append(f"{file}:{line} was left out. {cause}")
-        tasks = [self._task_result(t, verdicts[t], exam) for t in self.bench.tasks if t in verdicts]
+            notes.append(f"{place(file, submission.files[file], line)} was left out. {cause}")
+        tasks = [self._task_result(t, verdicts[t], exam) for t in chosen if t in verdicts]
         max_score = scoring.total(task.max_score for task in tasks)
         on_cuda = any("cuda" in check.devices for task in tasks for check in task.checks)
         return Result(
@@ -65,29 +84,39 @@ class Judge:
             course=self.bench.course.settings.title,
             score=scoring.total(task.score for task in tasks),
             max_score=max_score,
-            hidden_points=scoring.total([*(task.points for task in self.bench.tasks), -max_score]),
+            hidden_points=scoring.total([*(task.points for task in chosen), -max_score]),
             devices={"cpu": "ran", "cuda": "ran" if on_cuda else "not run"},
-            problem="The files are too large or tangled to parse." if exam.too_tangled else problem,
+            problem="The files are too large or tangled to parse."
+            if exam.too_tangled
+            else submission.problem,
             notes=tuple(notes),
             flags=tuple(exam.survey.flags),
             tasks=tuple(tasks),
         )
 
-    def known_mistakes(self, task: Task) -> list[tuple[Diagnosis, Symptoms]]:
+    def known_mistakes(self, task: Task) -> Known:
         """How each named mistake fails. Worked out when a student first needs it."""
+        if self.bench.course.is_handout:
+            return self.bench.recording(task.module).mistakes[task.id]
         if task not in self._known:
-            known = []
-            for mistake, source in answers.mistakes(self.bench.course, task):
-                symptoms = symptoms_of(self.suite.try_answer(task, source))
-                known.append((Diagnosis(mistake.name, mistake.says), symptoms))
-            self._known[task] = known
+            self._known[task] = [
+                (Diagnosis(m.name, m.says), symptoms_of(self.suite.try_answer(task, source)))
+                for m, source in answers.mistakes(self.bench.course, task)
+            ]
         return self._known[task]
 
     def close(self) -> None:
+        self._next.close()
         self.suite.rest()
 
+    def _worth(self, task: Task) -> dict[str, Fraction]:
+        if self.bench.course.is_handout:
+            recorded = self.bench.recording(task.module).worth[task.id]
+            return {check: Fraction(share) for check, share in recorded.items()}
+        return scoring.shares(self.suite.checks[task], self.bench.course.settings.hidden_share)
+
     def _task_result(self, task: Task, verdicts: list[Verdict], exam: Exam) -> TaskResult:
-        position = {name: n for n, name in enumerate(self._worth[task])}
+        position = {name: n for n, name in enumerate(self.worth[task])}
         verdicts = sorted(verdicts, key=lambda verdict: position[verdict.check.id])
         checks = [_check_result(*runs) for _, runs in groupby(verdicts, lambda v: v.check.id)]
         status = scoring.status_of({s for check in checks for s in check.devices.values()})
@@ -98,9 +127,9 @@ class Judge:
         return TaskResult(
             id=task.id,
             status=status,
-            score=scoring.total(self._worth[task][check.id] for check in earned),
-            max_score=scoring.total(self._worth[task][check.id] for check in checks),
-            location=f"{answer.file}:{answer.line}" if answer else "",
+            score=scoring.total(self.worth[task][check.id] for check in earned),
+            max_score=scoring.total(self.worth[task][check.id] for check in checks),
+            location=answer.place if answer else "",
             diagnosis=diagnosis,
             hints=() if status == "passed" else task.hints,
             checks=tuple(checks),

@@ -1,0 +1,27 @@
+"""`grader build`: keeping `exercises/` in step with `solutions/`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from grader.course.model import Course, Task
+from grader.course.notebooks import notebook_of
+from grader.course.stubs import Stub
+from grader.ledger import Ledger, State
+
+
+def build(*, course: str | Path | None = None, check: bool = False) -> dict[str, State]:
+    """Bring the stubs up to date, or with `check` only look. Edited stubs are never touched."""
+    found = Course.find(course)
+    found.need_solutions("Stubs")
+    files = exercise_files(found, found.select(()))
+    return Ledger(found.root / "exercises").update(files, only_look=check)
+
+
+def exercise_files(course: Course, tasks: Sequence[Task]) -> dict[str, bytes]:
+    """A script and a notebook for each module that has one of these tasks."""
+    files = {}
+    for module in dict.fromkeys(task.module for task in tasks):
+        stub = Stub.of(course, module, tasks)
+        files[f"{module}.py"] = stub.script().encode()
+        files[f"{module}.ipynb"] = notebook_of(stub).encode()
+    return files

@@ -1,0 +1,34 @@
+"""A module's notebook: its lesson, and for each task a stub cell and a check cell."""
+
+import ast
+import inspect
+
+from nbformat import v4, writes
+
+from grader.course.stubs import Stub
+from grader.reports.text import points
+
+_HOW_TO = """\
+## How to work
+
+Run the cell below. Then fill in each task's cell, run it, and run the check under it.
+
+On Colab, first upload the handout as a zip and run `%pip install ./handout.zip`."""
+
+
+def notebook_of(stub: Stub) -> str:
+    lesson = inspect.cleandoc(ast.literal_eval(stub.lesson or "''"))
+    cells = [
+        v4.new_markdown_cell(lesson, id="lesson"),
+        v4.new_markdown_cell(_HOW_TO, id="how-to"),
+        v4.new_code_cell(f"{stub.imports}\n\nimport grader".strip(), id="imports"),
+    ]
+    for number, (task, text) in enumerate(stub.definitions):
+        if task:
+            worth = f"{points(task.points)} point{'s' * (task.points != 1)}"
+            cells.append(v4.new_markdown_cell(f"## `{task.name}` ({worth})", id=f"title-{number}"))
+        cells.append(v4.new_code_cell(text, id=f"code-{number}"))
+        if task:
+            cells.append(v4.new_code_cell(f'grader.check("{task.id}")', id=f"check-{number}"))
+    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    return f"{writes(v4.new_notebook(cells=cells, metadata={'kernelspec': kernel}))}\n"

@@ -1,0 +1,62 @@
+"""Feedback on GitHub Actions: annotations on the failing lines, and a job summary."""
+
+import os
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from grader.reports.pages import render
+from grader.reports.text import inert, story
+from grader.results import Result, TaskResult
+
+_MOST_ANNOTATIONS = 10  # the runner's limits: for each step,
+_MOST_CHARACTERS = 4096  # for each message,
+_MOST_SUMMARY = 1_000_000  # and in bytes, above which it drops the whole summary
+_PLACE = re.compile(r"(?P<file>.*?)(?::(?P<line>\d+)|, code cell \d+, line \d+)(?:  |$)", re.DOTALL)
+
+
+def is_running() -> bool:
+    return os.environ.get("GITHUB_ACTIONS") == "true"
+
+
+@contextmanager
+def commands_off(later: list[str]) -> Iterator[None]:
+    """Nothing that is printed inside can issue a workflow command. `later` is printed after."""
+    token = secrets.token_hex(16)
+    print(f"::stop-commands::{token}", flush=True)
+    try:
+        yield
+    finally:
+        print(f"\n::{token}::", *later, sep="\n", flush=True)
+
+
+def annotations(result: Result, folder: str) -> list[str]:
+    failing = [task for task in result.tasks if task.status not in ("passed", "not_attempted")]
+    return [_annotation(task, folder) for task in failing[:_MOST_ANNOTATIONS]]
+
+
+def write_summary(result: Result) -> None:
+    if file := os.environ.get("GITHUB_STEP_SUMMARY"):
+        summary = render("summary.md.j2", result=result, details=True).encode()
+        if len(summary) > _MOST_SUMMARY:
+            summary = render("summary.md.j2", result=result, details=False).encode()
+        with open(file, "ab") as page:
+            page.write(summary)
+
+
+def _annotation(task: TaskResult, folder: str) -> str:
+    """On the student's line that raised, or else on the definition."""
+    frames = [
+        frame for check in task.failures[:1] if check.failure for frame in check.failure.trace
+    ]
+    properties = {"title": task.id}
+    if place := _PLACE.match([task.location, *frames][-1]):
+        properties |= {"file": folder + place["file"], "line": place["line"] or "1"}
+    fields = ",".join(f"{name}={_escaped(value, ':,')}" for name, value in properties.items())
+    return f"::error {fields}::{_escaped(story(task)[:_MOST_CHARACTERS])}"
+
+
+def _escaped(text: str, more: str = "") -> str:
+    text = inert(text).replace("##[", "## [")  # the old form of command counts anywhere in a line
+    return re.sub(f"[%\n{more}]", lambda found: f"%{ord(found[0]):02X}", text)

@@ -1,0 +1,1 @@
+"""The student's side: the handout, and the commands for working in it."""

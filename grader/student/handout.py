@@ -1,0 +1,125 @@
+"""`grader init`: the folder that a class receives.
+
+It is put together from what is safe, and so holds no solution, hidden suite, mistake or secret.
+"""
+
+import tomllib
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import tomli_w
+from msgspec.structs import replace
+
+from grader.course.exercises import exercise_files
+from grader.course.model import BUNDLED, PACKAGE, TASK_LIST, Course, Task, read_task_list
+from grader.errors import InputError
+from grader.judge.bench import Bench, Device
+from grader.judge.checks import module_of
+from grader.judge.jobs import Progress, in_parallel
+from grader.judge.judge import Judge, with_judge
+from grader.judge.recording import Observed, Recording
+from grader.ledger import Ledger, State, write_whole
+from grader.reports.pages import render
+
+_FROM_TEMPLATES = {
+    "README.md": "README.md.j2",
+    ".github/workflows/check.yml": "github.yml",
+    ".gitlab-ci.yml": "gitlab.yml",
+    ".gitignore": "gitignore",
+}
+
+
+@dataclass(frozen=True)
+class Handout:
+    tasks: list[Task]
+    files: dict[str, State]  # for a "diverged" file, the new version is under `updates/`
+
+
+def init(
+    folder: str | Path,
+    *,
+    only: Sequence[str] = (),
+    course: str | Path | None = None,
+    device: Device = "auto",
+    progress: Progress = lambda done, total: None,
+) -> Handout:
+    """Write a handout, or add to one and bring it up to date. No edited file is overwritten."""
+    found, folder = Course.find(course), Path(folder).resolve()
+    found.need_solutions("Handouts")
+    if (folder / "solutions").exists() or (folder / "tests" / "hidden").exists():
+        raise InputError(f"{folder} holds solutions or hidden checks. Choose another folder.")
+    earlier = read_task_list(folder) if (folder / TASK_LIST).exists() else []
+    chosen = {task.id for task in (*found.select(only), *earlier)}
+    tasks = [task for task in found.tasks.values() if task.id in chosen]
+    with closing(Bench(found, device=device, confine=False)) as bench:
+        files = with_judge(bench, tasks, lambda judge: _record(judge, progress), hidden=False)
+    files |= {f"exercises/{name}": data for name, data in exercise_files(found, tasks).items()}
+    files |= dict(_copies(found, {task.module for task in tasks}))
+    files[TASK_LIST.as_posix()] = msgspec.json.format(msgspec.json.encode(tasks))
+    files["pyproject.toml"] = _project(found)
+    for name, template in _FROM_TEMPLATES.items():
+        text = render(f"handout/{template}", title=found.settings.title, first=tasks[0])
+        files[name] = text.encode()
+    states = Ledger(folder).update(files)
+    for name, state in states.items():
+        if state == "diverged" and name in files:
+            write_whole(folder / "updates" / name, files[name])
+    return Handout(tasks, states)
+
+
+def _record(judge: Judge, progress: Progress) -> dict[str, bytes]:
+    modules = list(dict.fromkeys(task.module for task in judge.tasks))
+
+    def record(module: str) -> tuple[str, bytes]:
+        tasks = [task for task in judge.tasks if task.module == module]
+        public = {c.id for task in tasks for c in judge.suite.checks[task] if not c.hidden}
+        recording = Recording(
+            worth={
+                t.id: {c: str(w) for c, w in judge.worth[t].items() if c in public} for t in tasks
+            },
+            expected={
+                key: [Observed(outcome.encoded, outcome.changed) for outcome in outcomes]
+                for key, (_, outcomes) in judge.bench.expectations.items()
+                if key[0] in public
+            },
+            mistakes={
+                t.id: [known for known in judge.known_mistakes(t) if known[1]] for t in tasks
+            },
+        )
+        return Recording.file(module).as_posix(), recording.pack()
+
+    files = {}
+    for name, data in in_parallel(record, modules, judge.jobs):
+        files[name] = data
+        progress(len(files), len(modules))
+    return files
+
+
+def _copies(course: Course, modules: set[str]) -> Iterator[tuple[str, bytes]]:
+    for target, source in [
+        ("grader", PACKAGE),
+        ("templates", BUNDLED / "templates"),
+        ("tests/public", course.root / "tests" / "public"),
+    ]:
+        for file in sorted(source.rglob("*")):
+            name = file.relative_to(source)
+            private = any(p in ("__pycache__", "bundled") or p[0] == "." for p in name.parts)
+            later = file.match("test_*.py") and module_of(file) not in modules
+            if file.is_file() and not private and not later:
+                yield f"{target}/{name.as_posix()}", file.read_bytes()
+    yield "LICENSE", (BUNDLED / "LICENSE").read_bytes()
+
+
+def _project(course: Course) -> bytes:
+    """The engine's own packaging, with this course's settings."""
+    engine = tomllib.loads((BUNDLED / "pyproject.toml").read_text("utf-8"))
+    del engine["project"]["optional-dependencies"]
+    tools = {
+        "grader": msgspec.to_builtins(replace(course.settings, modules=())),
+        "hatch": engine["tool"]["hatch"],
+        "pytest": {"ini_options": {"addopts": "-p grader.judge.plugin"}},
+    }
+    return tomli_w.dumps(engine | {"tool": tools}).encode()

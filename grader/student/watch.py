@@ -1,0 +1,149 @@
+"""`grader watch`: the next task, checked again on every save."""
+
+import sys
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
+from itertools import chain
+from pathlib import Path
+
+import watchfiles
+from prompt_toolkit.input import DummyInput, create_input
+from rich.console import Console
+
+from grader.course.model import Course, Task
+from grader.judge.bench import Bench, Device
+from grader.judge.judge import Judge, with_judge
+from grader.reports.terminal import near, say, show_task
+from grader.reports.text import MARKS, label
+from grader.results import Result, TaskResult
+from grader.student.hints import next_hints
+from grader.submission.files import is_clutter, read_submission, size_limit
+
+_BAR = 30
+
+
+def watch(*selectors: str, course: str | Path | None = None, device: Device = "auto") -> None:
+    """Runs until `q` or Ctrl-C."""
+    found, console = Course.find(course), Console()
+    tasks = found.select(selectors)
+    say(console, "Checking your work...", "dim")
+    with closing(Bench(found, device=device, confine=False)) as bench:
+        with_judge(bench, tasks, lambda judge: _Screen(judge, console).run(), hidden=False)
+
+
+class _Screen:
+    def __init__(self, judge: Judge, console: Console) -> None:
+        self._judge, self._console = judge, console
+        self._folder = judge.bench.course.root / "exercises"
+        self._results: dict[Task, TaskResult] = {}
+        self._last: Result | None = None
+        self._current = judge.tasks[0]
+        self._news = ""
+
+    def run(self) -> None:
+        with closing(_events(self._folder)) as events:
+            first = next(events)  # from here on, no save is missed
+            self._follow(chain([first], events))
+
+    def _follow(self, events: Iterable[tuple[set[str], str]]) -> None:
+        self._check(self._judge.tasks)
+        self._advance(self._results)
+        self._draw()
+        self._judge.warm_up()
+        for saved, keys in events:
+            if saved:
+                self._on_save(saved)
+                self._judge.warm_up()
+            for key in keys.lower():
+                if key in "q\x03\x04":
+                    return
+                self._on_key(key)
+
+    def _on_save(self, saved: set[str]) -> None:
+        """The task on the screen comes first, since someone is waiting for it."""
+        tasks, before, self._news = list(self._results), dict(self._results), ""
+        affected = [task for task in tasks if task.module in saved] or tasks
+        if self._current in affected:
+            self._check([self._current])
+            self._draw()
+        if rest := [task for task in affected if task is not self._current]:
+            self._check(rest)
+        changed = [task for task in affected if _gist(self._results[task]) != _gist(before[task])]
+        solved = [task.id for task in changed if self._results[task].status == "passed"]
+        self._news = f"{MARKS['passed']} {', '.join(solved)} passed." * bool(solved)
+        if self._current not in changed or self._results[self._current].status == "passed":
+            self._advance([*changed, self._current, *affected, *tasks])
+        self._draw()
+
+    def _on_key(self, key: str) -> None:
+        if key == "h":
+            self._draw(next_hints(self._judge.bench.course, self._current))
+        elif key == "l":
+            rows = [f"{MARKS[r.status]} {r.id}   {label(r.status)}" for r in self._results.values()]
+            self._draw(rows)
+        elif key == "n":
+            tasks, self._news = list(self._results), ""
+            after = tasks.index(self._current) + 1
+            self._advance(tasks[after:] + tasks[:after])
+            self._draw()
+
+    def _check(self, tasks: Sequence[Task]) -> None:
+        self._last = self._judge.grade("", read_submission(self._folder), tasks)
+        known = self._judge.bench.course.tasks
+        self._results |= {known[result.id]: result for result in self._last.tasks}
+
+    def _advance(self, candidates: Iterable[Task]) -> None:
+        unsolved = (task for task in candidates if self._results[task].status != "passed")
+        self._current = next(unsolved, self._current)
+
+    def _draw(self, extra: Sequence[str] = ()) -> None:
+        console, result = self._console, self._results[self._current]
+        done, total = sum(r.status == "passed" for r in self._results.values()), len(self._results)
+        bar = ("#" * (_BAR * done // total)).ljust(_BAR, "-")
+        with console:
+            console.clear()
+            say(console, f"[{bar}] {done} of {total} tasks pass their public checks", "bold")
+            say(console, self._news, "green")
+            if self._last and self._last.problem:
+                say(console, self._last.problem, "red")
+            show_task(console, result, f"{near(self._folder)}/", offer_hint=False)
+            if done == total:
+                say(console, "\nAll done. `grader pack` makes the zip to hand in.", "bold green")
+            elif result.status == "not_attempted":
+                say(
+                    console,
+                    f"Write {self._current.name} there, or in the notebook, and save.",
+                    "",
+                    2,
+                )
+            say(console, "\n".join(["", *extra, *[""] * bool(extra)]).removesuffix("\n"), "yellow")
+            say(console, "h hint   l list   n next   q quit", "dim")
+
+
+def _gist(result: TaskResult) -> object:
+    return result.status, [check.failure and check.failure.detail for check in result.checks]
+
+
+def _events(folder: Path) -> Generator[tuple[set[str], str], None, None]:
+    """The names of the files saved and the keys pressed, many times a second.
+
+    Under WSL watchfiles polls, since a Windows drive sends no events.
+    """
+
+    def is_work(_change: object, path: str) -> bool:
+        parts = Path(path).relative_to(folder).parts
+        return bool(size_limit(path)) and not any(map(is_clutter, parts))
+
+    keyboard = create_input() if sys.stdin.isatty() else DummyInput()
+    saves = watchfiles.watch(
+        folder,
+        watch_filter=is_work,
+        yield_on_timeout=True,
+        step=15,
+        rust_timeout=40,
+        poll_delay_ms=100,
+    )
+    with keyboard.raw_mode():
+        for changes in saves:
+            keys = "".join(press.data for press in keyboard.read_keys() if len(press.data) == 1)
+            yield {Path(path).stem.lower() for _, path in changes}, keys

@@ -1,0 +1,28 @@
+name: Check
+on: [push, workflow_dispatch]
+permissions:
+  contents: read
+jobs:
+  check:
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+          cache: pip
+          cache-dependency-path: pyproject.toml
+      - name: Install torch for the CPU
+        run: python -m pip install torch --index-url https://download.pytorch.org/whl/cpu
+      - name: Install the grader
+        run: python -m pip install -e .
+      - name: Run the public checks
+        run: grader check --html report.html --junit report.xml
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: report
+          path: report.*
