@@ -235,6 +235,8 @@ class ImageFolder(Dataset[tuple[Any, int]]):
 
     For `dog/a.png`, `cat/z.JPG` and `cat/old/b.png`, the order is `z.JPG`, `b.png`, `a.png`, and
     `targets` is `[0, 0, 1]`.
+
+    Off limits, under any name: torchvision.
     """
 
     def __init__(
@@ -270,6 +272,8 @@ class CIFAR10(Dataset[tuple[Any, int]]):
 
     `dataset[0][0][0, 2, 1]`, the green of the top row's third pixel, is byte 1027 of the first
     file, counting from 0.
+
+    Off limits, under any name: torchvision.
     """
 
     def __init__(

@@ -189,6 +189,8 @@ class ResidualBlock(nn.Module):
 
     >>> ResidualBlock(8)(torch.randn(2, 8, 5, 7)).shape
     torch.Size([2, 8, 5, 7])
+
+    Off limits, under any name: torchvision.
     """
 
     def __init__(self, channels: int) -> None:
@@ -278,6 +280,8 @@ class ResNet18(nn.Module):
     torch.Size([128, 64, 1, 1])
     >>> sum(p.numel() for p in ResNet18().parameters())
     11689512
+
+    Off limits, under any name: torchvision.
     """
 
     def __init__(self, num_classes: int = 1000, width: int = 64) -> None:
@@ -286,6 +290,7 @@ class ResNet18(nn.Module):
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         """Map images (N, 3, H, W) of any height and width to logits (N, num_classes).
 
+        Batch normalisation needs two images, or a large one, in training mode.
         `x` has the model's dtype and device, and must not change.
         """
         raise NotImplementedError

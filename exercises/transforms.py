@@ -69,6 +69,8 @@ class ToTensor:
     crop, but not a reversed one. Leave it unchanged.
 
         ToTensor()(np.array([[[0, 51, 255]]], dtype=np.uint8))  # [[[0.]], [[0.2]], [[1.]]]
+
+    Off limits, under any name: torchvision.
     """
 
     def __call__(self, pic: NDArray[Any]) -> torch.Tensor:
@@ -85,6 +87,8 @@ class Normalize:
     batch (N, C, H, W). The result has its shape, dtype and device. Leave the input unchanged.
 
         Normalize(mean=[0.5, 0.0], std=[0.5, 2.0])(torch.ones(2, 1, 1))  # [[[1.]], [[0.5]]]
+
+    Off limits, under any name: torchvision.
     """
 
     def __init__(
@@ -106,6 +110,8 @@ class Unnormalize:
     batch (N, C, H, W). The result has its shape, dtype and device. Leave the input unchanged.
 
         Unnormalize(mean=[0.5], std=[0.5])(torch.tensor([[[-1.0, 0.0, 1.0]]]))  # [[[0., 0.5, 1.]]]
+
+    Off limits, under any name: torchvision.
     """
 
     def __init__(
@@ -125,6 +131,8 @@ class Compose:
     transforms, the input comes back as it is.
 
         Compose([lambda x: x + 1, lambda x: x * 10])(2)  # 30
+
+    Off limits, under any name: torchvision.
     """
 
     def __init__(self, transforms: Sequence[Callable[[Any], Any]]) -> None:
@@ -142,6 +150,8 @@ class RandomHorizontalFlip:
     The result has its shape, dtype and device. Leave the input unchanged.
 
         RandomHorizontalFlip(p=1)(torch.tensor([[[1.0, 2.0, 3.0]]]))  # [[[3., 2., 1.]]]
+
+    Off limits, under any name: torchvision.
     """
 
     def __init__(self, p: float = 0.5) -> None:
@@ -165,6 +175,8 @@ class RandomCrop:
 
         RandomCrop((1, 2))(torch.tensor([[[1.0, 2.0, 3.0]]]))  # [[[1., 2.]]] or [[[2., 3.]]]
         RandomCrop(32, padding=4)  # shifts a 32 x 32 image by up to 4 pixels each way
+
+    Off limits, under any name: torchvision.
     """
 
     def __init__(
@@ -214,5 +226,7 @@ def make_grid(
         #  [0., 0., 0., 0., 0., 0., 0.],
         #  [0., 1., 1., 0., 0., 0., 0.],
         #  [0., 0., 0., 0., 0., 0., 0.]]
+
+    Off limits, under any name: torchvision.
     """
     raise NotImplementedError

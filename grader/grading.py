@@ -9,7 +9,7 @@ from grader import live
 from grader.course.model import Course
 from grader.errors import GraderFault, InputError
 from grader.judge.bench import Bench, Device
-from grader.judge.jobs import Progress, in_parallel
+from grader.judge.jobs import Progress
 from grader.judge.judge import Judge, with_judge
 from grader.reports.folder import write_class, write_student
 from grader.results import Result
@@ -79,7 +79,7 @@ def grade(
             return student, result.summary()
 
         done = {}
-        for student, outcome in in_parallel(grade_one, list(students), jobs or judge.jobs):
+        for student, outcome in judge.in_parallel(grade_one, list(students), jobs):
             done[student] = outcome
             progress(len(done), len(students))
         return {student: done[student] for student in students}

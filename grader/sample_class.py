@@ -12,6 +12,8 @@ from grader.course.stubs import Stub
 from grader.grading import Grades, grade
 from grader.judge.jobs import Progress
 
+_TASKS = 12
+
 Rewrite = Callable[[Task, str], str]  # from a task's solution to one student's answer
 
 
@@ -24,13 +26,24 @@ def demo(
     """The sample class is the course's own code, so it is graded even where nothing confines."""
     found = Course.find(course)
     found.need_solutions("Demos")
+    tasks = _sample(found)
     with tempfile.TemporaryDirectory(prefix="grader-demo-") as temporary:
-        _write_class(found, Path(temporary))
-        return grade(temporary, out, course=found.root, trusted=True, progress=progress)
+        _write_class(found, tasks, Path(temporary))
+        only = [task.id for task in tasks]
+        return grade(temporary, out, only=only, course=found.root, trusted=True, progress=progress)
 
 
-def _write_class(course: Course, folder: Path) -> None:
-    tasks = list(course.tasks.values())
+def _sample(course: Course) -> list[Task]:
+    """About one assignment's worth, from all over the course."""
+    each = max(1, _TASKS // len(course.names))
+    tasks = []
+    for module, names in course.names.items():
+        middle = max(0, min(len(names) * 2 // 3, len(names) - each))
+        tasks += [course.tasks[f"{module}.{name}"] for name in names[middle : middle + each]]
+    return tasks
+
+
+def _write_class(course: Course, tasks: list[Task], folder: Path) -> None:
     functions = [t for t in tasks if f"\ndef {t.name}(" in course.solutions[t.module]] or tasks
     rebuilt = [task for task in tasks if task.reference and task.forbid]
 
@@ -44,12 +57,12 @@ def _write_class(course: Course, folder: Path) -> None:
     endless = "def {task.name}(*args, **kwargs):\n    while True:\n        print('not yet')"
     students: dict[str, Rewrite] = {
         "all-correct": lambda task, text: text,
-        "a-few-slips": mistaken(tasks[9::19] or tasks[:1]),
-        "many-slips": mistaken(tasks[1::4]),
+        "a-few-slips": mistaken(tasks[3::6] or tasks[:1]),
+        "many-slips": mistaken(tasks[:2] + tasks[3:-1]),
         "halfway": only(tasks[len(tasks) // 2 :], unwritten),
         "endless-loop": only(functions[:1], endless),
         "syntax-error": only(functions[-1:], "def {task.name}(*args, **kwargs)\n    pass"),
-        "calls-torch": only(rebuilt[::8], "import torch\n{task.name} = {task.reference}"),
+        "calls-torch": only(rebuilt[:2], "import torch\n{task.name} = {task.reference}"),
     }
     for student, rewrite in students.items():
         for module in course.names:

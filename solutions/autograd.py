@@ -41,7 +41,8 @@ vector-Jacobian product. For a scalar, `v` is 1 and can be left out.
     torch.autograd.grad(x * x, x, v)  # returns the same in a tuple, and touches no .grad
 
 Both free the graph as they go, unless you pass `retain_graph=True`. With `create_graph=True` the
-backward pass is itself recorded, so that the gradient can be differentiated again.
+backward pass is itself recorded, so that the gradient can be differentiated again. For an input
+that the output does not depend on, `grad` raises, or with `allow_unused=True` returns None.
 
 ## Your own operations
 

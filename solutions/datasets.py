@@ -303,6 +303,7 @@ class CSVDataset(Dataset[tuple[torch.Tensor, int]]):
 
 @task(
     points=4,
+    forbid=["torchvision"],
     hints=[
         "Let `__init__` build the list of (path, label) pairs, and load nothing.",
         "A folder is listed in no particular order, so sort whatever you list.",
@@ -364,6 +365,7 @@ class ImageFolder(Dataset[tuple[Any, int]]):
 
 @task(
     points=4,
+    forbid=["torchvision"],
     hints=[
         "np.fromfile reads a whole file as bytes. Reshape them so that each record is a row.",
         "Give the pixels the shape in which they are stored, and only then reorder the axes.",

@@ -244,6 +244,7 @@ def load_weights(model: nn.Module, path: str | Path) -> None:
 
 @task(
     points=2,
+    forbid=["torchvision"],
     hints=[
         "Which padding lets a 3 x 3 convolution keep the height and width?",
         "Keep the input under its own name until the end. The last ReLU comes after the sum.",
@@ -370,6 +371,7 @@ def _stage(inputs: int, outputs: int, stride: int) -> nn.Sequential:
 
 @task(
     points=5,
+    forbid=["torchvision"],
     hints=[
         "Write the block as a class of its own, which takes the channels in and out and a stride.",
         "An nn.Sequential numbers its layers, which gives names like layer2.0.downsample.1.weight.",
@@ -426,6 +428,7 @@ class ResNet18(nn.Module):
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         """Map images (N, 3, H, W) of any height and width to logits (N, num_classes).
 
+        Batch normalisation needs two images, or a large one, in training mode.
         `x` has the model's dtype and device, and must not change.
         """
         x = self.maxpool(torch.relu(self.bn1(self.conv1(x))))

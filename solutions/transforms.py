@@ -64,6 +64,7 @@ from grader import task
 
 @task(
     points=2,
+    forbid=["torchvision"],
     hints=[
         "Three things change: the library, the order of the axes and the range of the values.",
         "Give a grey image its channel axis first, so that one permute serves both cases.",
@@ -88,6 +89,7 @@ class ToTensor:
 
 @task(
     points=2,
+    forbid=["torchvision"],
     hints=[
         "Broadcasting lines shapes up from the right. Which axis would a shape of (C,) meet?",
         "In each call, make (C, 1, 1) tensors with the dtype and the device of the image.",
@@ -123,6 +125,7 @@ def _per_channel(values: Sequence[float] | torch.Tensor, image: torch.Tensor) ->
 
 @task(
     points=1,
+    forbid=["torchvision"],
     hints=[
         "Solve the formula of normalising for the original image.",
         "Undo the last step first. `mean` and `std` need the shape (C, 1, 1) to meet the channels.",
@@ -154,6 +157,7 @@ class Unnormalize:
 
 @task(
     points=1,
+    forbid=["torchvision"],
     hints=[
         "`__init__` only has to remember the transforms. The work happens in each call.",
         "Loop over them, and let the result of each be the input of the next.",
@@ -180,6 +184,7 @@ class Compose:
 
 @task(
     points=2,
+    forbid=["torchvision"],
     hints=[
         "A uniform number between 0 and 1 is below `p` with probability `p`.",
         "Tensors cannot be sliced with a negative step, but torch.flip reverses an axis.",
@@ -204,6 +209,7 @@ class RandomHorizontalFlip:
 
 @task(
     points=3,
+    forbid=["torchvision"],
     hints=[
         "Pad first. Then draw the window's top row and its left column, and slice.",
         "A window of 3 fits into 5 pixels in three ways. torch.randint leaves out its upper end.",
@@ -269,6 +275,7 @@ def channel_statistics(images: Iterable[torch.Tensor]) -> tuple[torch.Tensor, to
 
 @task(
     points=4,
+    forbid=["torchvision"],
     hints=[
         "Make the whole grid first, filled with `pad_value`, and then copy each image into it.",
         "Think of a cell as an image with padding above it and to its left. One more strip of "

@@ -1,7 +1,7 @@
 """Grading one submission: from its files to its result."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from fractions import Fraction
 from itertools import groupby
@@ -16,7 +16,7 @@ from grader.judge import scoring, wording
 from grader.judge.bench import Bench
 from grader.judge.diagnosis import Known, diagnose
 from grader.judge.exam import Exam
-from grader.judge.jobs import usable_cores
+from grader.judge.jobs import in_parallel, usable_cores
 from grader.judge.session import with_suites
 from grader.judge.suite import Suite, Verdict, symptoms_of
 from grader.results import CheckResult, Diagnosis, Result, TaskResult
@@ -27,7 +27,7 @@ from grader.submission.program import place
 
 T = TypeVar("T")
 
-_CUDA_CONTEXT_MB = 1024
+_CUDA_CONTEXTS_MB = 2048  # a job has two processes: the student's, and one for named mistakes
 _MOST_NOTES = 20
 
 
@@ -46,16 +46,18 @@ def with_judge(
 class Judge:
     def __init__(self, suite: Suite, tasks: Sequence[Task]) -> None:
         self.bench, self.suite, self.tasks = suite.bench, suite, tasks
-        self.worth = {task: self._worth(task) for task in tasks}
         self._known: dict[Task, Known] = {}
         self._next = Runner(self.bench.launcher)
 
-    @property
-    def jobs(self) -> int:
-        """One for each core, or fewer if the GPU could not give each its memory."""
-        each = (self.bench.plan.limits.memory_mb + 2 * _CUDA_CONTEXT_MB) * MB
+    def in_parallel(
+        self, work: Callable[[str], T], items: Sequence[str], jobs: int | None = None
+    ) -> Iterator[T]:
+        """By default one job for each core, or fewer if the GPU could not give each its memory."""
+        self.suite.rehearse(self.tasks)  # once, for all jobs to inherit
+        self.suite.rest()
+        each = (self.bench.plan.limits.memory_mb + _CUDA_CONTEXTS_MB) * MB
         room = self.suite.gpu_memory // each if self.bench.plan.cuda else usable_cores()
-        return max(1, min(usable_cores(), room))
+        return in_parallel(work, items, jobs or max(1, min(usable_cores(), room)))
 
     def warm_up(self) -> None:
         """Start the next submission's process now, rather than when someone is waiting for it."""
@@ -68,7 +70,7 @@ class Judge:
         runner, self._next = self._next, Runner(self.bench.launcher)
         with closing(runner):
             exam = Exam(self.bench, runner, submission.files, chosen)
-            for verdict in self.suite.run(exam, set(chosen)):
+            for verdict in self.suite.run(exam, chosen):
                 verdicts[verdict.check.task].append(verdict)
                 if not verdict.check.hidden:
                     broken |= runner.broken
@@ -109,14 +111,16 @@ class Judge:
         self._next.close()
         self.suite.rest()
 
-    def _worth(self, task: Task) -> dict[str, Fraction]:
+    def worth(self, task: Task) -> dict[str, Fraction]:
+        """The points that each of the task's checks carries."""
         if self.bench.course.is_handout:
             recorded = self.bench.recording(task.module).worth[task.id]
             return {check: Fraction(share) for check, share in recorded.items()}
-        return scoring.shares(self.suite.checks[task], self.bench.course.settings.hidden_share)
+        return scoring.shares(self.suite.checks(task), self.bench.course.settings.hidden_share)
 
     def _task_result(self, task: Task, verdicts: list[Verdict], exam: Exam) -> TaskResult:
-        position = {name: n for n, name in enumerate(self.worth[task])}
+        worth = self.worth(task)
+        position = {name: n for n, name in enumerate(worth)}
         verdicts = sorted(verdicts, key=lambda verdict: position[verdict.check.id])
         checks = [_check_result(*runs) for _, runs in groupby(verdicts, lambda v: v.check.id)]
         status = scoring.status_of({s for check in checks for s in check.devices.values()})
@@ -127,8 +131,8 @@ class Judge:
         return TaskResult(
             id=task.id,
             status=status,
-            score=scoring.total(self.worth[task][check.id] for check in earned),
-            max_score=scoring.total(self.worth[task][check.id] for check in checks),
+            score=scoring.total(worth[check.id] for check in earned),
+            max_score=scoring.total(worth[check.id] for check in checks),
             location=answer.place if answer else "",
             diagnosis=diagnosis,
             hints=() if status == "passed" else task.hints,

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
+from functools import cache
 
 from grader.judge.checks import Check
 from grader.results import Status
@@ -35,5 +36,6 @@ def status_of(statuses: set[Status]) -> Status:
     return next((status for status in _WORST_FIRST if status in statuses), "failed")
 
 
+@cache
 def _exact(number: float) -> Fraction:
     return Fraction(str(number))

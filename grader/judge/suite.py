@@ -2,8 +2,7 @@
 
 import re
 import traceback
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import pytest
@@ -48,34 +47,57 @@ def symptoms_of(verdicts: Sequence[Verdict]) -> list[Symptom]:
 
 
 class Suite:
-    """Tries the checks on the course's own solutions first, so that a broken one costs nobody."""
-
     def __init__(
         self, bench: Bench, tasks: Sequence[Task], items: list[pytest.Item], *, hidden: bool
     ) -> None:
-        self.bench, self.gpu_memory = bench, 0
+        self.bench, self._hidden = bench, hidden
         self._own = Runner(bench.launcher)  # for the course's own code
-        # Public checks run first. What a submission says after it has seen a hidden check's
-        # inputs could carry them out, and by then nothing that students see quotes it.
-        order = {task: position for position, task in enumerate(tasks)}
-        items = [item for item in items if item.stash[CHECK].device in bench.devices]
-        items.sort(key=lambda item: (item.stash[CHECK].hidden, order[item.stash[CHECK].task]))
-        self.items = [item for item in items if hidden or not item.stash[CHECK].hidden]
-        skipped = self._unrecorded() if bench.course.is_handout else self._rehearse(tasks)
-        self.items = [item for item in self.items if item not in skipped]
-        self.checks: dict[Task, list[Check]] = defaultdict(list)  # also those that are not run
+        self._rehearsed: set[Task] = set()
+        self._items: dict[Task, list[pytest.Item]] = {task: [] for task in tasks}
         for item in items:
-            if item not in skipped:
-                self.checks[item.stash[CHECK].task].append(item.stash[CHECK])
-        bare = [task.id for task in tasks if not self.checks[task]]
+            check = item.stash[CHECK]
+            if check.device in bench.devices and self._is_known(check):
+                self._items[check.task].append(item)
+        bare = [task.id for task in tasks if not self._items[task]]
         if bare and not bench.course.is_handout:
             raise InputError(f"No test checks {', '.join(bare)}.")
-        if not self.items:
-            raise InputError("These tasks have only hidden checks. Run them with --hidden.")
+        if not self._in_order(tasks):
+            raise InputError("These tasks have only hidden checks.")
 
-    def run(self, exam: Exam, tasks: Collection[Task]) -> Iterator[Verdict]:
-        items = [item for item in self.items if item.stash[CHECK].task in tasks]
-        for item, raised in _run_tests(exam, items):
+    @property
+    def gpu_memory(self) -> int:
+        return self._own.gpu_memory
+
+    def checks(self, task: Task) -> list[Check]:
+        """Also the hidden ones, whether or not they are run."""
+        return [item.stash[CHECK] for item in self._items[task]]
+
+    def rehearse(self, tasks: Sequence[Task]) -> None:
+        """Try the checks on the course's own solutions, so that a broken one costs nobody.
+
+        This also records the reference, and drops the tests that skip themselves.
+        """
+        tasks = [task for task in tasks if task not in self._rehearsed]
+        if not tasks or self.bench.course.is_handout:
+            return
+        files = {(file := f"{task.module}.py"): self.bench.solutions[file] for task in tasks}
+        exam = Exam(self.bench, self._own, files, tasks)
+        for item, raised in _run_tests(exam, self._in_order(tasks)):
+            if isinstance(raised, pytest.skip.Exception):
+                self._items[item.stash[CHECK].task].remove(item)
+            elif raised is not None:
+                why = "".join(traceback.format_exception_only(raised)).strip()
+                raise GraderFault(f"The course's own solution fails {item.nodeid}:\n{why}")
+            elif not exam.outcomes:
+                raise GraderFault(f"{item.nodeid} calls neither compare nor observe.")
+        self._rehearsed.update(tasks)
+
+    def run(self, exam: Exam, tasks: Sequence[Task]) -> Iterator[Verdict]:
+        attempted = [task for task in tasks if task.id not in exam.ended]
+        for item in self._in_order([task for task in tasks if task.id in exam.ended]):
+            yield Verdict(item.stash[CHECK], exam.ended[item.stash[CHECK].task.id], [])
+        self.rehearse(attempted)
+        for item, raised in _run_tests(exam, self._in_order(attempted)):
             if not (self.bench.course.is_handout and isinstance(raised, pytest.skip.Exception)):
                 yield _verdict(item, raised, exam)
 
@@ -84,11 +106,7 @@ class Suite:
     ) -> list[Verdict]:
         """Run one task's checks on an answer that is the course's own, and so needs no new fork."""
         exam = Exam(self.bench, self._own, {f"{task.module}.py": source}, [task])
-        items = [
-            item
-            for item in self.items
-            if (check := item.stash[CHECK]).task is task and (check.hidden or not only_hidden)
-        ]
+        items = [i for i in self._in_order([task]) if i.stash[CHECK].hidden or not only_hidden]
         runs = _run_tests(exam, items, until_failure=until_failure)
         return [_verdict(item, raised, exam) for item, raised in runs]
 
@@ -97,30 +115,20 @@ class Suite:
         self._own.close()
         self.bench.rest()
 
-    def _unrecorded(self) -> set[pytest.Item]:
-        def is_recorded(check: Check) -> bool:
-            return check.id in self.bench.recording(check.task.module).worth.get(check.task.id, {})
+    def _in_order(self, tasks: Sequence[Task]) -> list[pytest.Item]:
+        """All public checks come first.
 
-        return {item for item in self.items if not is_recorded(item.stash[CHECK])}
+        What a submission says after it has seen a hidden check's inputs could carry them out, and
+        by then nothing that students see quotes it.
+        """
+        kinds = (False, True) if self._hidden else (False,)
+        items = [item for task in tasks for item in self._items[task]]
+        return [item for hidden in kinds for item in items if item.stash[CHECK].hidden == hidden]
 
-    def _rehearse(self, tasks: Sequence[Task]) -> set[pytest.Item]:
-        """Run the solutions, which also records the reference. Returns the tests that skip."""
-        skipped = set()
-        try:
-            files = {(file := f"{t.module}.py"): self.bench.solutions[file] for t in tasks}
-            exam = Exam(self.bench, self._own, files, tasks)
-            for item, raised in _run_tests(exam, self.items):
-                if isinstance(raised, pytest.skip.Exception):
-                    skipped.add(item)
-                elif raised is not None:
-                    why = "".join(traceback.format_exception_only(raised)).strip()
-                    raise GraderFault(f"The course's own solution fails {item.nodeid}:\n{why}")
-                elif not exam.outcomes:
-                    raise GraderFault(f"{item.nodeid} calls neither compare nor observe.")
-        finally:
-            self.gpu_memory = self._own.gpu_memory
-            self.rest()
-        return skipped
+    def _is_known(self, check: Check) -> bool:
+        if not self.bench.course.is_handout:
+            return True
+        return check.id in self.bench.recording(check.task.module).worth.get(check.task.id, {})
 
 
 def _run_tests(

@@ -12,7 +12,7 @@ from grader.course.model import Course, Task
 from grader.course.stubs import Stub
 from grader.judge.bench import Bench, Device
 from grader.judge.diagnosis import diagnose
-from grader.judge.jobs import Progress, in_parallel
+from grader.judge.jobs import Progress
 from grader.judge.judge import Judge, with_judge
 from grader.judge.suite import Verdict, symptoms_of
 from grader.proof.mutants import mutants
@@ -57,7 +57,7 @@ def audit(
 
     def audit_all(judge: Judge) -> Audit:
         whole, one = Audit(), partial(_audit_task, judge, mutate, secrets)
-        for part in in_parallel(one, [task.id for task in tasks], jobs or judge.jobs):
+        for part in judge.in_parallel(one, [task.id for task in tasks], jobs):
             whole.findings += part.findings
             whole.counts += part.counts
             progress(whole.counts["tasks"], len(tasks))
@@ -91,7 +91,7 @@ class _Auditor:
         self.audit = Audit()
 
     def basics(self) -> None:
-        task, checks = self._task, self._judge.suite.checks[self._task]
+        task, checks = self._task, self._judge.suite.checks(self._task)
         self.audit.counts.update(
             tasks=1, checks=len({check.id for check in checks}), alternatives=len(self._right) - 1
         )

@@ -18,7 +18,7 @@ from grader.course.model import BUNDLED, PACKAGE, TASK_LIST, Course, Task, read_
 from grader.errors import InputError
 from grader.judge.bench import Bench, Device
 from grader.judge.checks import module_of
-from grader.judge.jobs import Progress, in_parallel
+from grader.judge.jobs import Progress
 from grader.judge.judge import Judge, with_judge
 from grader.judge.recording import Observed, Recording
 from grader.ledger import Ledger, State, write_whole
@@ -75,10 +75,10 @@ def _record(judge: Judge, progress: Progress) -> dict[str, bytes]:
 
     def record(module: str) -> tuple[str, bytes]:
         tasks = [task for task in judge.tasks if task.module == module]
-        public = {c.id for task in tasks for c in judge.suite.checks[task] if not c.hidden}
+        public = {c.id for task in tasks for c in judge.suite.checks(task) if not c.hidden}
         recording = Recording(
             worth={
-                t.id: {c: str(w) for c, w in judge.worth[t].items() if c in public} for t in tasks
+                t.id: {c: str(w) for c, w in judge.worth(t).items() if c in public} for t in tasks
             },
             expected={
                 key: [Observed(outcome.encoded, outcome.changed) for outcome in outcomes]
@@ -92,7 +92,7 @@ def _record(judge: Judge, progress: Progress) -> dict[str, bytes]:
         return Recording.file(module).as_posix(), recording.pack()
 
     files = {}
-    for name, data in in_parallel(record, modules, judge.jobs):
+    for name, data in judge.in_parallel(record, modules):
         files[name] = data
         progress(len(files), len(modules))
     return files

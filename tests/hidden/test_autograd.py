@@ -206,6 +206,7 @@ def test_straight_through_round_inside_graph(compare, case):
     compare(scenario)
 
 
+@pytest.mark.draw("graph")
 @pytest.mark.task("backward_graph")
 def test_backward_graph_of_network(compare, case):
     """Finds every node of a branching graph, and leaves the graph ready to run."""
@@ -225,6 +226,7 @@ def test_backward_graph_of_network(compare, case):
     compare(scenario)
 
 
+@pytest.mark.draw("graph")
 @pytest.mark.task("backward_graph")
 def test_backward_graph_of_small_graphs(compare, case):
     """Handles the smallest graphs, and carries nothing over between calls."""
@@ -237,6 +239,7 @@ def test_backward_graph_of_small_graphs(compare, case):
     compare(scenario)
 
 
+@pytest.mark.draw("graph")
 @pytest.mark.task("backward_graph")
 @pytest.mark.parametrize(("depth", "shared"), [(1200, False), (40, True)])
 def test_backward_graph_of_large_graphs(compare, case, depth, shared):

@@ -15,6 +15,7 @@ from support.transforms import (
     tiling,
 )
 
+pytestmark = pytest.mark.draw("image")
 task = pytest.mark.task
 
 

@@ -123,6 +123,7 @@ def test_straight_through_round(compare, case, values):
     compare(lambda f: use.forward_and_backward(f, case, x=case.tensor(values, requires_grad=True)))
 
 
+@pytest.mark.draw("graph")
 @pytest.mark.task("backward_graph")
 def test_backward_graph_of_line(compare, case):
     """Finds the nodes of (w * x + b).sum(), where x needs no gradient."""
@@ -134,6 +135,7 @@ def test_backward_graph_of_line(compare, case):
     compare(scenario)
 
 
+@pytest.mark.draw("graph")
 @pytest.mark.task("backward_graph")
 def test_backward_graph_of_square(compare, case):
     """Lists the node of x twice among the next nodes of x * x."""
@@ -145,6 +147,7 @@ def test_backward_graph_of_square(compare, case):
     compare(scenario)
 
 
+@pytest.mark.draw("graph")
 @pytest.mark.task("backward_graph")
 def test_backward_graph_of_long_chain(compare, case):
     """Walks a chain of 1,500 operations."""

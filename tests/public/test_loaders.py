@@ -1,3 +1,4 @@
+import sys
 from functools import partial
 
 import pytest
@@ -176,6 +177,7 @@ def test_stream_shards(compare):
 
 @pytest.mark.task("ShardedStream")
 @pytest.mark.cpu_only
+@pytest.mark.skipif(sys.platform != "linux", reason="the workers must be forked")
 def test_stream_with_workers(compare):
     """A DataLoader with two workers gives each item once."""
     compare(partial(with_workers, range(7), None))

@@ -117,14 +117,11 @@ def _node_name(node):
 
 
 def drawn(graph):
-    """A graph as sorted lines of text, in which a leaf's node shows the leaf's shape."""
+    """A graph as sorted pairs of names, in which a leaf's node shows the leaf's shape."""
     if not isinstance(graph, dict):
         return {"graph": graph}
-    lines = sorted(
-        f"{_node_name(node)} -> [{', '.join(map(_node_name, children))}]"
-        for node, children in graph.items()
-    )
-    return {"number of nodes": len(graph), "graph": lines}
+    pairs = [(_node_name(node), [*map(_node_name, children)]) for node, children in graph.items()]
+    return {"number of nodes": len(graph), "graph": sorted(pairs)}
 
 
 def estimated(finite_differences, func, x, **options):
