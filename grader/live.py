@@ -19,7 +19,7 @@ from grader.judge.judge import with_judge
 from grader.reports.pages import inline_feedback
 from grader.results import Result
 from grader.submission.files import Submission
-from grader.submission.program import Source
+from grader.submission.program import Program, Source
 
 _benches: dict[tuple[Path, Device], Bench] = {}  # kept warm from one check to the next
 
@@ -59,11 +59,17 @@ def _files(course: Course, tasks: Sequence[Task]) -> dict[str, Source]:
     for file in Path.cwd().glob("*.py"):
         if file.stem in sys.modules and file.stem not in course.names:
             files[file.name] = file.read_text("utf-8-sig", "replace")
+    cells = shell.history_manager.input_hist_raw[1:]
+    history = Program("", cells)
+    for task in tasks:  # what was deleted, or never came to be, is not live
+        written = None if task.name in shell.user_ns else history.definition(task.name)
+        if written and not written.error:
+            cells = [*cells, f"def {task.name}(): raise NotImplementedError"]
     for task in tasks:
         if file_of_own := _file_of(shell.user_ns.get(task.name), course):
             files[f"{task.module}.py"] = file_of_own.read_text("utf-8-sig", "replace")
         else:
-            files[f"{task.module}.ipynb"] = shell.history_manager.input_hist_raw[1:]
+            files[f"{task.module}.ipynb"] = cells
     return files
 
 

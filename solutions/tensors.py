@@ -299,8 +299,8 @@ def standardize(x: torch.Tensor, dim: int, eps: float = 1e-5) -> torch.Tensor:
         result = (x - mean) / sqrt(variance + eps)
 
     The variance is the mean of the squared deviations: it divides by n, not n - 1. Values that
-    are constant along `dim` become 0. The result has the shape and floating dtype of `x`.
-    Differentiable.
+    are constant along `dim` become 0, up to rounding. The result has the shape and floating dtype
+    of `x`. Differentiable.
 
         standardize(torch.tensor([[1.0, 10.0], [3.0, 30.0]]), dim=0)  # about [[-1, -1], [1, 1]]
     """

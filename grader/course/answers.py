@@ -2,6 +2,7 @@
 
 import ast
 import tomllib
+from functools import lru_cache
 from typing import Annotated
 
 import msgspec
@@ -10,6 +11,8 @@ from msgspec import Meta, Struct
 from grader.course.model import Course, Definition, Task, marker
 from grader.errors import InputError
 from grader.submission.program import Program
+
+_parse_toml = lru_cache(1)(tomllib.loads)  # the tasks of a module come one after another
 
 Words = Annotated[str, Meta(min_length=1)]
 
@@ -32,7 +35,7 @@ class Notes(Struct, frozen=True, forbid_unknown_fields=True):
 def notes_on(course: Course, task: Task) -> Notes:
     file = course.root / "tests" / "answers" / f"{task.module}.toml"
     try:
-        table = tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
+        table = _parse_toml(file.read_text("utf-8-sig")) if file.exists() else {}
         if unknown := [name for name in table if name not in course.names[task.module]]:
             raise ValueError(f"{task.module} has no task {unknown[0]}")
         return msgspec.convert(table.get(task.name, {}), Notes)
@@ -53,14 +56,19 @@ def alternatives(course: Course, task: Task) -> dict[str, str]:
 
 def solution_of(course: Course, task: Task) -> str:
     """The task's code and the helpers that it uses, without its `@task` and its docstring."""
-    program = Program(f"{task.module}.py", course.solutions[task.module])
+    return _source(_bare(course.solutions[task.module]), task.name)
+
+
+@lru_cache(1)
+def _bare(solutions: str) -> Program:
+    program = Program("solutions", solutions)
     for statement in program.statements:
         if isinstance(node := statement.node, Definition) and (mark := marker(node, "task")):
             program.lines[mark.lineno - 1 : mark.end_lineno] = _blank(mark)
             if ast.get_docstring(node) and len(node.body) > 1:
                 docstring = node.body[0]
                 program.lines[docstring.lineno - 1 : docstring.end_lineno] = _blank(docstring)
-    return _source(program, task.name)
+    return program
 
 
 def mistakes(course: Course, task: Task) -> list[tuple[Mistake, str]]:

@@ -53,6 +53,8 @@ class Judge:
         self, work: Callable[[str], T], items: Sequence[str], jobs: int | None = None
     ) -> Iterator[T]:
         """By default one job for each core, or fewer if the GPU could not give each its memory."""
+        for task in self.tasks:  # an edit that no longer fits is an error now, not in mid-batch
+            answers.mistakes(self.bench.course, task)
         self.suite.rehearse(self.tasks)  # once, for all jobs to inherit
         self.suite.rest()
         each = (self.bench.plan.limits.memory_mb + _CUDA_CONTEXTS_MB) * MB

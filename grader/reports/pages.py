@@ -45,10 +45,9 @@ def _environment() -> jinja2.Environment:
         auto_reload=False,
         finalize=lambda value: text.inert(value) if type(value) is str else value,
     )
-    helpers: tuple[Callable[..., object], ...]
-    helpers = (text.points, text.label, text.heading, text.devices, text.attention)
-    helpers += (text.story, drawing.chart, drawing.diagram)
-    environment.filters |= zip([helper.__name__ for helper in helpers], helpers, strict=True)
+    helpers: list[Callable[..., object]] = [text.points, text.label, text.heading, text.devices]
+    helpers += [text.attention, text.story, drawing.chart, drawing.diagram]
+    environment.filters |= {helper.__name__: helper for helper in helpers}
     environment.filters["segment"] = lambda name: quote(name, safe="")
     environment.globals["MARKS"] = text.MARKS
     environment.globals["STYLE"] = Markup((BUNDLED / "templates" / "style.css").read_text("utf-8"))

@@ -93,6 +93,8 @@ class Program:
             if statement.code and isinstance(statement.node, DEFINITIONS):
                 # Only its decorators and bases run.
                 used, runs = set(statement.code.co_names) - statement.binds, set()
+                for name in self._keepers(statement.node):
+                    providers[name].append(statement)
             else:
                 used, runs = self._reads(statement), {statement}
             runs |= self._reachable(used, definitions)
@@ -113,8 +115,26 @@ class Program:
                 used = {*map(root_name, [node.func, *node.args, *(k.value for k in node.keywords)])}
                 sets = root_name(node.func) == "setattr"
                 yield from (name for name in used & reads if sets or self._is_mutable(name))
+                if isinstance(node.func, ast.Attribute):  # as in `function.register(...)`
+                    yield from filter(self._is_defined, reads & {root_name(node.func)})
         if reads & _DYNAMIC:
             yield "*"
+
+    def _keepers(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> list[str]:
+        """The file's own decorators and classes that see this definition, and may register it."""
+        hooks = [*node.decorator_list, *(k.value for k in getattr(node, "keywords", []))]
+        if isinstance(node, ast.ClassDef) and self._watches_subclasses:
+            hooks += node.bases
+        names = (root_name(getattr(hook, "func", hook)) for hook in hooks)
+        return [name for name in names if self._is_defined(name) or self._is_mutable(name)]
+
+    @cached_property
+    def _watches_subclasses(self) -> bool:
+        signs = ("__subclasses__", "__init_subclass__", "metaclass")
+        return any(sign in cell for cell in self._cells for sign in signs)
+
+    def _is_defined(self, name: str) -> bool:
+        return any(isinstance(s.node, DEFINITIONS) for s in self.binders.get(name, []))
 
     def _is_mutable(self, name: str) -> bool:
         """Whether the name holds data, rather than a constant, a module or a definition."""

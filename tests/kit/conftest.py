@@ -3,6 +3,8 @@ from hypothesis import settings
 
 from kit_support import copy_course
 
+collect_ignore = ["mini"]  # a course for the tests to grade
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=150
 )

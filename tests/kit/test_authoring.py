@@ -95,7 +95,11 @@ def test_build_updates_and_removes_untouched_stubs(own_course):
     stub.write_bytes(stub.read_bytes().replace(b"\n", b"\r\n"))
     replace_in(own_course / "solutions/basics.py", "twice", "two times")
     (own_course / "solutions/extras.py").unlink()
-    assert grader.build(course=own_course) == {"basics.py": "written", "extras.py": "removed"}
+    assert grader.build(course=own_course) == {
+        f"{module}.{kind}": state
+        for module, state in [("basics", "written"), ("extras", "removed")]
+        for kind in ("py", "ipynb")
+    }
     assert "two times" in stub.read_text()
 
 

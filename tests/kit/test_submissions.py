@@ -1,6 +1,7 @@
 """What people hand in is found and read as a person would, or flagged with the cause."""
 
 import io
+import json
 import tarfile
 import zipfile
 
@@ -37,6 +38,42 @@ def needing(top):
     return {"basics.py": double_that("return TABLE['factor'] * x", top=top)}
 
 
+def notebook(*cells):
+    """Stripped of all metadata, and with a large output."""
+    code = [{"cell_type": "code", "source": cell.splitlines(True)} for cell in cells]
+    code[0]["outputs"] = [{"data": {"image/png": "A" * 2**21}}]
+    return json.dumps({"cells": [{"cell_type": "markdown", "source": "def double("}, *code]})
+
+
+UNTIDY = [
+    "%matplotlib inline\n!pip install torch\nimport torch, not_installed\nfiles = !ls",
+    "from google.colab import drive\ndrive.mount('/content/drive')",
+    STUB,
+    "def double(x):\n    return x  # a first try",
+    "%%bash\nif true; then echo '(' ; fi",
+    "torch.softmax?",
+    "this cell has ) a syntax error",
+    "\n%%time\nTWO = 2\ndef double(x):\n    !nvidia-smi\n    return TWO * ONE * x",
+    "%time ONE = 1",
+    "  def softmax(x, dim):\n      return (x - x.logsumexp(dim, keepdim=True)).exp()",
+    "class" + RIGHT.partition("class")[2],
+    "import grader\ngrader.check('basics.SGD')",
+]
+EXPORTED = r"""
+get_ipython().run_line_magic('matplotlib', 'inline')
+get_ipython().system('pip install torch')
+get_ipython().run_cell_magic('time', '', 'def double(x):\n    return x + x\n')
+"""
+EXPERIMENTS = """
+import time
+import matplotlib.pyplot as plt
+params = [torch.ones(3).cuda().requires_grad_()]
+for lr in iter(lambda: time.sleep(1), 1):
+    params[0].sum().backward()
+    SGD(params, lr).step()
+plt.show()
+exit()
+"""
 FOLDERS = {
     "wrapped": {"hw/exercises/basics.py": RIGHT, "__MACOSX/hw/._basics.py": b"\0\5"},
     "renamed": {"Basics (1).py": RIGHT},
@@ -59,6 +96,27 @@ FOLDERS = {
     "decorator": needing(
         "TABLE = {}\ndef add(f): TABLE[f.__name__] = f()\n@add\ndef factor(): return 2"
     ),
+    "dispatch": needing(
+        "import functools\n@functools.singledispatch\ndef f(x): return 0\n"
+        "@f.register(int)\ndef _(x): return 1\nf.register(str, len)\n"
+        "TABLE = {'factor': f(5) + f('a')}"
+    ),
+    "subclasses": needing(
+        "class A: pass\nclass B(A): pass\nTABLE = {'factor': 2 * len(A.__subclasses__())}"
+    ),
+    "assigned-over-stub": {"basics.py": STUB + RIGHT.replace("def double", "def f") + "double = f"},
+    "experiments": {"basics.py": right_but(EXPERIMENTS)},
+    "exported": {"basics.py": right_but(EXPORTED).replace("return 2 * x", "return x")},
+    "magics-in-script": {"basics.py": f"%matplotlib inline\n!pip install torch\n{RIGHT}"},
+    "notebook": {"basics.ipynb": notebook(*UNTIDY)},
+    "renamed-notebook": {"basics.py": STUB, "Basics-2.ipynb": notebook(RIGHT)},
+    "stub-notebook": {"basics.py": RIGHT, "basics.ipynb": notebook(STUB)},
+    "checkpoints": {"basics.ipynb": notebook(RIGHT), ".ipynb_checkpoints/basics.ipynb": "{"},
+    "half-in-each": {
+        "basics.py": STUB + RIGHT.partition("class")[0],
+        "basics.ipynb": notebook(STUB, "class" + RIGHT.partition("class")[2]),
+    },
+    "writefile": {"hw.ipynb": notebook(f"%%writefile basics.py\n{RIGHT}")},
     "dynamic": needing("globals()['TAB' + 'LE'] = {'factor': 2}"),
     "dataclass": needing(
         "import dataclasses\n@dataclasses.dataclass\nclass C:\n    factor: 'int' = 2\n"
@@ -86,7 +144,10 @@ UNREADABLE = {
     "corrupt.zip": (b"PK\3\4 and no more", "not a zip file"),
     "bomb.zip": (zipped({"basics.py": "#" * 2**25}), "over 1 MB"),
     "too-deep.zip": (nested(5), "3 levels of archives"),
-    "utf-16.py": (RIGHT.encode("utf-16"), "save it as UTF-8"),
+    "utf-16.py": (RIGHT.encode("utf-16"), "Save it as UTF-8"),
+    "page.ipynb": (b"<!DOCTYPE html><html>", "a saved web page"),
+    "cut-short.ipynb": (b'{"cells": [', "not a Jupyter notebook"),
+    "work.rar": (b"Rar!", "It has work.rar"),
 }
 
 
@@ -99,6 +160,7 @@ def graded(mini, tmp_path_factory):
     write(folder, {"twin/basics.py": RIGHT, "twin.py": STUB, ".DS_Store": b"", "link/a.txt": ""})
     write(folder, {"tie/a/basics.py": RIGHT, "tie/b/basics.py": double_that("return x")})
     write(folder, {"wrong-week/extras.py": "def uniform(count): return 1"})
+    write(folder, {"bad-cell.ipynb": notebook(RIGHT, "", "x = 1\ndef double(x)\n    return x")})
     (folder / "link" / "basics.py").symlink_to(mini / "solutions" / "basics.py")
     (folder / "linked-folder").symlink_to(mini / "solutions")
     return grade(folder, mini)
@@ -134,6 +196,18 @@ def test_the_report_says_which_file_was_graded(graded):
     assert graded.result("beside-stub")["notes"] == ["basics was graded from hw3_final.py."]
     assert "also answers basics" in graded.result("tie")["flags"][0]
     assert graded.result("wrong-week")["notes"] == ["This looks like extras, not basics."]
+
+
+def test_experiments_are_named_and_not_run(graded):
+    notes = graded.result("experiments")["notes"]
+    assert len(notes) == 4
+    assert all("was not run" in note for note in notes)
+    assert graded.result("notebook")["flags"] == []
+
+
+def test_a_syntax_error_in_a_cell_is_placed(graded):
+    assert graded.scores("bad-cell") == FULL | {"basics.double": 0}
+    assert "bad-cell.ipynb, code cell 3, line 2  def double(x)" in graded.feedback("bad-cell")
 
 
 def test_a_class_can_be_an_archive(mini, tmp_path):
