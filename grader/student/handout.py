@@ -110,13 +110,14 @@ def _copies(course: Course, modules: set[str]) -> Iterator[tuple[str, bytes]]:
             later = file.match("test_*.py") and module_of(file) not in modules
             if file.is_file() and not private and not later:
                 yield f"{target}/{name.as_posix()}", file.read_bytes()
-    yield "LICENSE", (BUNDLED / "LICENSE").read_bytes()
+    yield "grader/LICENSE", (BUNDLED / "LICENSE").read_bytes()
 
 
 def _project(course: Course) -> bytes:
     """The engine's own packaging, with this course's settings."""
     engine = tomllib.loads((BUNDLED / "pyproject.toml").read_text("utf-8"))
     del engine["project"]["optional-dependencies"]
+    del engine["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]["LICENSE"]
     tools = {
         "grader": msgspec.to_builtins(replace(course.settings, modules=())),
         "hatch": engine["tool"]["hatch"],
