@@ -14,7 +14,7 @@ import typer
 
 from benchmarks.answers import COURSE, write_class
 from grader.course.model import Course
-from grader.judge.jobs import usable_cores
+from grader.jobs import usable_cores
 
 
 def main(submissions: int = 200, sample: int = 16, jobs: int = usable_cores()) -> None:

@@ -1,6 +1,7 @@
 """PyTorch exercises and their autograder.
 
-Work flows one way: `course` and `submission` -> `run` -> `judge` -> `results` -> `reports`.
+Work flows one way: `course` and `submission` -> `run` -> `judge` -> `results` -> `policy`
+-> `reports` and `exports`.
 """
 
 from importlib import import_module
@@ -10,8 +11,13 @@ from grader.course.markers import given, task
 from grader.errors import GraderFault, InputError
 
 if TYPE_CHECKING:
+    from grader.checking import check
     from grader.course.exercises import build
-    from grader.grading import check, grade
+    from grader.course.scaffold import new_course
+    from grader.exports.feedback import export_feedback
+    from grader.exports.gradebook import export_gradebook
+    from grader.exports.gradescope import export_gradescope
+    from grader.grading import grade
     from grader.proof.audit import audit
     from grader.sample_class import demo
     from grader.student.handout import init
@@ -20,19 +26,24 @@ if TYPE_CHECKING:
     from grader.student.watch import watch
 
 __all__ = [
-    "GraderFault", "InputError", "audit", "build", "check", "demo", "given", "grade", "hint",
-    "init", "pack", "task", "watch",
+    "GraderFault", "InputError", "audit", "build", "check", "demo", "export_feedback",
+    "export_gradebook", "export_gradescope", "given", "grade", "hint", "init", "new_course", "pack",
+    "task", "watch",
 ]  # fmt: skip
 
 # Imported on first use, since `--help` and students' processes need none of them.
 _LAZY = {
     "audit": "proof.audit",
     "build": "course.exercises",
-    "check": "grading",
+    "check": "checking",
     "demo": "sample_class",
+    "export_feedback": "exports.feedback",
+    "export_gradebook": "exports.gradebook",
+    "export_gradescope": "exports.gradescope",
     "grade": "grading",
     "hint": "student.hints",
     "init": "student.handout",
+    "new_course": "course.scaffold",
     "pack": "student.pack",
     "watch": "student.watch",
 }

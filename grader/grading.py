@@ -1,51 +1,24 @@
-"""Checking one submission, and grading a class. Both take the same path through the judge."""
+"""Grading a class: run what has changed since the last time, then derive the grades anew."""
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from grader import live
-from grader.course.model import Course
+from grader.course.model import Course, Device, Task
 from grader.errors import GraderFault, InputError
-from grader.judge.bench import Bench, Device
-from grader.judge.jobs import Progress
-from grader.judge.judge import Judge, with_judge
-from grader.reports.folder import write_class, write_student
-from grader.results import Result
-from grader.submission.classes import open_class
-from grader.submission.files import printable, read_submission
+from grader.intake.download import Work, read_class
+from grader.intake.roster import Roster, read_sheet
+from grader.intake.systems import Known
+from grader.jobs import Progress
+from grader.publishing import Grades, publish, students_of
+from grader.store import Batch, Stamp, Store, digest_of, stamps_for
+from grader.submission.files import printable
 
+if TYPE_CHECKING:
+    from grader.judge.judge import Judge
 
-@dataclass(frozen=True)
-class Grades:
-    results: list[Result]  # without their checks, which are in the output folder
-    faults: dict[str, str]  # the students whom the grader failed to grade, and why
-    kept: list[Path]  # edited files that were moved aside
-
-
-def check(
-    *selectors: str,
-    submission: str | Path | None = None,
-    course: str | Path | None = None,
-    hidden: bool = False,
-    device: Device = "auto",
-    trusted: bool = False,
-) -> Result:
-    """Check one submission: by default the course's `exercises/`, or in a notebook its cells."""
-    found = Course.find(course)
-    tasks = found.select(selectors)
-    if hidden:
-        found.need_solutions("Hidden checks")
-    elif not submission and live.in_notebook():
-        return live.check(found, tasks, device)
-    path = Path(submission or found.root / "exercises").resolve()
-    work = read_submission(path)
-    if work.problem:  # in a class this is a result, but here it is the user's to put right
-        raise InputError(work.problem)
-    with closing(Bench(found, device=device, confine=hidden and not trusted)) as bench:
-        name = printable(path.name)
-        return with_judge(bench, tasks, lambda judge: judge.grade(name, work), hidden=hidden)
+Pending = dict[str, tuple[Work, list[Task]]]  # by digest: a submission, and its tasks to run
 
 
 def grade(
@@ -53,6 +26,7 @@ def grade(
     out: str | Path,
     *,
     only: Sequence[str] = (),
+    roster: str | Path | None = None,
     course: str | Path | None = None,
     jobs: int | None = None,
     device: Device = "auto",
@@ -60,36 +34,83 @@ def grade(
     progress: Progress = lambda done, total: None,
 ) -> Grades:
     """Grade every submission in `source` with all checks, and write the reports to `out`."""
-    found = Course.find(course)
+    found, source, store = Course.find(course), Path(source).resolve(), Store(Path(out).resolve())
     found.need_solutions("Grading and its hidden checks")
-    tasks = found.select(only)
-    source, out = Path(source).resolve(), Path(out).resolve()
-    if source == out or any(source.is_relative_to(out / f) for f in ("students", "instructor")):
+    found.select(only)
+    if source == store.out or any(source.is_relative_to(store.out / own) for own in Store.OWN):
         raise InputError("Reports would be written among the submissions. Choose another --out.")
+    if not source.exists():
+        raise InputError(f"{source} is missing.")
+    people = Roster.of(read_sheet(Path(roster))) if roster else None
+    with store.locked():
+        last = store.batch()
+        ids = {key for person in people.people for key in person.keys} if people else set()
+        known = Known({module.lower() for module in found.names}, ids)
+        system, works = read_class(source, store.out, store.spare, known)
+        batch = Batch(
+            course=str(found.root),
+            selectors=list(only),
+            system=system,
+            entries=[work.entry for work in works],
+            roster=people,
+            scores=last.scores if last else {},
+        )
+        policy, _ = students_of(found, batch, store.out)  # a slip in a table shows before the wait
+        stamps = stamps_for(found, policy.tasks, device)
+        if pending := _pending(works, policy.tasks, stamps, store):
+            from grader.judge.bench import Bench  # with nothing to run, torch is not even imported
+            from grader.judge.judge import with_judge
 
-    def grade_all(judge: Judge) -> dict[str, Result | str]:
-        def grade_one(student: str) -> tuple[str, Result | str]:
-            try:
-                result = judge.grade(student, read_submission(students[student]))
-            except InputError:
-                raise
-            except Exception as fault:  # whatever it is, it must not stop the other students
-                return student, printable(fault if isinstance(fault, GraderFault) else repr(fault))
-            write_student(out, result, found.settings)
-            return student, result.summary()
+            def run(judge: "Judge") -> dict[str, str]:
+                return _run(judge, pending, stamps, store, jobs, progress)
 
-        done = {}
-        for student, outcome in judge.in_parallel(grade_one, list(students), jobs):
-            done[student] = outcome
-            progress(len(done), len(students))
-        return {student: done[student] for student in students}
+            progress(0, len(pending))
+            needed = {task for _, tasks in pending.values() for task in tasks}
+            bench = Bench(found, device=device, confine=not trusted, protect=[source, store.out])
+            with closing(bench):
+                tasks = [task for task in policy.tasks if task in needed]
+                batch.faults = with_judge(bench, tasks, run, hidden=True)
+        return publish(found, batch, store, graded=len(pending), jobs=jobs)
 
-    with open_class(source, out, found.names) as students:
-        progress(0, len(students))
-        out.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with closing(Bench(found, device=device, confine=not trusted, protect=[source, out])) as b:
-            outcomes = with_judge(b, tasks, grade_all, hidden=True)
-    results = [outcome for outcome in outcomes.values() if isinstance(outcome, Result)]
-    faults = {student: fault for student, fault in outcomes.items() if isinstance(fault, str)}
-    kept = write_class(out, found.settings.title, [task.id for task in tasks], results, faults)
-    return Grades(results, faults, kept)
+
+def _pending(
+    works: list[Work], tasks: Sequence[Task], stamps: dict[str, Stamp], store: Store
+) -> Pending:
+    pending = {}
+    for work in works:
+        work.entry.digest = digest_of(work.read())
+        raw = store.raw(work.entry.digest)
+        if stale := [t for t in tasks if not raw or raw.stamps.get(t.id) != stamps[t.id]]:
+            pending[work.entry.digest] = work, stale
+    return pending
+
+
+def _run(
+    judge: "Judge",
+    pending: Pending,
+    stamps: dict[str, Stamp],
+    store: Store,
+    jobs: int | None,
+    progress: Progress,
+) -> dict[str, str]:
+    """Returns the faults of the grader, by digest. A next run tries those again."""
+
+    def run_one(digest: str) -> tuple[str, str]:
+        work, tasks = pending[digest]
+        submission = work.read()
+        try:
+            if digest_of(submission) != digest:
+                raise GraderFault("The submission changed while it waited. Grade again.")
+            result = judge.grade("", submission, tasks)
+        except InputError:
+            raise
+        except Exception as fault:  # whatever it is, it must not stop the other students
+            return digest, printable(fault if isinstance(fault, GraderFault) else repr(fault))
+        store.add(digest, result, submission, stamps)
+        return digest, ""
+
+    faults: dict[str, str] = {}
+    for done, (digest, fault) in enumerate(judge.in_parallel(run_one, list(pending), jobs), 1):
+        faults |= {digest: fault} if fault else {}
+        progress(done, len(pending))
+    return faults

@@ -13,8 +13,8 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from grader.course.model import Course, Task
-from grader.judge.bench import Bench, Device
+from grader.course.model import Course, Device, Task
+from grader.judge.bench import Bench
 from grader.judge.judge import with_judge
 from grader.reports.pages import inline_feedback
 from grader.results import Result

@@ -90,6 +90,9 @@ class TaskResult(Struct, frozen=True):
     status: Status
     score: float
     max_score: float
+    public_score: float = 0  # the part that comes from public checks
+    public_max_score: float = 0
+    file: str = ""
     location: str = ""
     diagnosis: Diagnosis | None = None
     hints: tuple[str, ...] = ()
@@ -109,14 +112,18 @@ class TaskResult(Struct, frozen=True):
 class Result(Struct, frozen=True, kw_only=True):
     format: int = 1
     student: str
+    name: str = ""
     course: str
     score: float
     max_score: float
     hidden_points: float  # carried by hidden checks that this run left out
     devices: dict[str, Literal["ran", "not run"]]
+    submission: str = ""  # a checksum of what was handed in
     problem: str = ""  # why the submission could not be graded at all
     notes: tuple[str, ...] = ()  # for the student
+    adjustments: tuple[str, ...] = ()  # penalties and overrides that are in the score
     flags: tuple[str, ...] = ()  # for the instructor
+    remarks: tuple[str, ...] = ()  # the instructor's own reasons
     tasks: tuple[TaskResult, ...]
 
     @property
@@ -126,13 +133,16 @@ class Result(Struct, frozen=True, kw_only=True):
     def for_student(self, *, full_feedback: bool = False) -> "Result":
         """The result without what only the instructor may see."""
         if full_feedback:
-            return replace(self, flags=())
+            return replace(self, flags=(), remarks=())
         tasks = (replace(t, checks=tuple(c.for_student() for c in t.checks)) for t in self.tasks)
-        return replace(self, flags=(), tasks=tuple(tasks))
+        return replace(self, flags=(), remarks=(), tasks=tuple(tasks))
 
     def summary(self) -> "Result":
         """The result without its checks: small enough to keep for a whole class."""
-        tasks = (TaskResult(t.id, t.status, t.score, t.max_score) for t in self.tasks)
+        tasks = (
+            TaskResult(t.id, t.status, t.score, t.max_score, diagnosis=t.diagnosis)
+            for t in self.tasks
+        )
         return replace(self, notes=(), tasks=tuple(tasks))
 
     def to_json(self) -> bytes:

@@ -9,8 +9,9 @@ from pathlib import Path
 from grader.course import answers
 from grader.course.model import Course, Definition, Task, marker
 from grader.course.stubs import Stub
-from grader.grading import Grades, grade
-from grader.judge.jobs import Progress
+from grader.grading import grade
+from grader.jobs import Progress
+from grader.publishing import Grades
 
 _TASKS = 12
 

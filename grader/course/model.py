@@ -13,6 +13,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from grader.course.assignments import Assignment
 from grader.errors import InputError
 
 PACKAGE = Path(__file__).resolve().parents[1]
@@ -21,6 +22,7 @@ RECORDED = Path("tests/public/recorded")  # only in a handout
 TASK_LIST = RECORDED / "tasks.json"
 
 Definition = ast.FunctionDef | ast.ClassDef
+Device = Literal["auto", "cpu", "cuda"]
 Count = Annotated[int, Meta(gt=0)]
 
 
@@ -42,6 +44,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     hidden_share: Annotated[float, Meta(gt=0, lt=1)] = 0.6
     feedback: Literal["safe", "full"] = "safe"
     limits: Limits = Limits()
+    assignments: dict[str, Assignment] = {}
 
 
 class Task(Struct, frozen=True, forbid_unknown_fields=True):
@@ -86,7 +89,17 @@ class Course:
             tasks = [task for item in solutions.items() for task in _declared_tasks(*item)]
         if not tasks:
             raise InputError(f"No file in {root / 'solutions'} declares a @task.")
-        return cls(root, settings, solutions, {task.id: task for task in tasks})
+        course = cls(root, settings, solutions, {task.id: task for task in tasks})
+        for name, assignment in settings.assignments.items():
+            where, known = (
+                f"{root / 'pyproject.toml'}: the assignment {name}",
+                {*course.names, *course.tasks},
+            )
+            if name in known:
+                raise InputError(f"{where} has the name of a module. Give it another.")
+            if unknown := [s for s in (*assignment.tasks, *assignment.weights) if s not in known]:
+                raise InputError(f"{where} names {unknown[0]}, which is no task or module.")
+        return course
 
     @property
     def is_handout(self) -> bool:
@@ -120,16 +133,27 @@ class Course:
         return dict(names)
 
     def select(self, selectors: Sequence[str]) -> list[Task]:
-        """The tasks that these task ids and module names pick, or all of them."""
-        known = [*self.names, *self.tasks]
+        """The tasks that these tasks, modules and assignments name, or all of them."""
+        assignments = self.settings.assignments
+        known = [*self.names, *self.tasks, *assignments]
         for selector in selectors:
             if selector not in known:
                 close = [name for name in known if name.lower().endswith(f".{selector.lower()}")]
                 close += difflib.get_close_matches(selector, known, n=1)
                 tip = f"Did you mean {close[0]}?" if close else f"Try {', '.join(self.names)}."
-                raise InputError(f"No task or module is called {selector}. {tip}")
-        chosen = set(selectors or known)
+                raise InputError(f"No task, module or assignment is called {selector}. {tip}")
+        parts = (assignments[s].tasks if s in assignments else [s] for s in selectors or known)
+        chosen = {name for part in parts for name in part}
         return [task for task in self.tasks.values() if {task.id, task.module} & chosen]
+
+    def assignment(self, selectors: Sequence[str]) -> Assignment | None:
+        """The one whose weights and deadline apply when these are graded."""
+        named = [name for name in selectors if name in self.settings.assignments]
+        if named and len(set(selectors)) > 1:
+            raise InputError(
+                f"Grade {named[0]} by itself, since it has its own weights and deadline."
+            )
+        return self.settings.assignments[named[0]] if named else None
 
 
 def marker(node: ast.stmt, name: str) -> ast.expr | None:

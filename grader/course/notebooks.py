@@ -6,7 +6,7 @@ import inspect
 from nbformat import v4, writes
 
 from grader.course.stubs import Stub
-from grader.reports.text import points
+from grader.points import points
 
 _HOW_TO = """\
 ## How to work
@@ -19,7 +19,7 @@ On Colab, first upload the handout as a zip and run `%pip install ./handout.zip`
 def notebook_of(stub: Stub) -> str:
     lesson = inspect.cleandoc(ast.literal_eval(stub.lesson or "''"))
     cells = [
-        v4.new_markdown_cell(lesson, id="lesson"),
+        v4.new_markdown_cell(f"# {lesson.lstrip('# ')}", id="lesson"),
         v4.new_markdown_cell(_HOW_TO, id="how-to"),
         v4.new_code_cell(f"{stub.imports}\n\nimport grader".strip(), id="imports"),
     ]

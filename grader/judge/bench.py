@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import cloudpickle
 import pytest
 
-from grader.course.model import BUNDLED, Course
+from grader.course.model import BUNDLED, Course, Device
 from grader.course.secret import derive_seed, read_secret
 from grader.errors import GraderFault, InputError
 from grader.judge.checks import Check
@@ -20,7 +20,6 @@ from grader.run.observations import Opaque, decode, leaves
 from grader.run.runner import Outcome, Runner
 from grader.submission.program import Source
 
-Device = Literal["auto", "cpu", "cuda"]
 Scenario = Callable[[Any], Any]
 Expected = tuple[bytes, list[Outcome]]  # a pickled scenario, and what each reference observes
 

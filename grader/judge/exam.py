@@ -1,5 +1,6 @@
 """One submission under examination: what the `compare` and `observe` fixtures do."""
 
+import shutil
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from grader.course.model import Task
+from grader.errors import GraderFault
 from grader.judge import wording
 from grader.judge.bench import Bench, Scenario
 from grader.judge.checks import Check
@@ -22,6 +24,7 @@ from grader.submission.survey import Survey
 
 # After one of these a task's other checks are not run, so a hang costs one time limit.
 _ENDS_TASK = ("timeout", "blocked", "forbidden", "memory", "disk", "processes", "garbled")
+_LEAST_FREE = 4 * 2**20
 
 
 class CheckFailed(pytest.fail.Exception):  # type: ignore[name-defined, misc]
@@ -84,6 +87,8 @@ class Exam:
         outcome = self.runner.run(file, task.name, scenario, seed, task.forbid)
         self.outcomes.append(outcome)
         if outcome.trouble:
+            if shutil.disk_usage(self.bench.plan.scratch).free < _LEAST_FREE:
+                raise GraderFault("The disk is full, which may be why a check failed.")
             failure = wording.of_trouble(outcome.trouble, task.forbid, self.bench.plan.limits)
             if outcome.trouble.kind in _ENDS_TASK:
                 self.ended[task.id] = failure.in_safe_words()

@@ -12,13 +12,14 @@ from msgspec.structs import replace
 
 from grader.course import answers
 from grader.course.model import Task
+from grader.jobs import in_parallel, usable_cores
 from grader.judge import scoring, wording
 from grader.judge.bench import Bench
 from grader.judge.diagnosis import Known, diagnose
 from grader.judge.exam import Exam
-from grader.judge.jobs import in_parallel, usable_cores
 from grader.judge.session import with_suites
 from grader.judge.suite import Suite, Verdict, symptoms_of
+from grader.points import total
 from grader.results import CheckResult, Diagnosis, Result, TaskResult
 from grader.run.messages import MB, Trouble
 from grader.run.runner import Runner
@@ -81,14 +82,14 @@ class Judge:
             cause = wording.of_trouble(trouble, (), self.bench.plan.limits).cause
             notes.append(f"{place(file, submission.files[file], line)} was left out. {cause}")
         tasks = [self._task_result(t, verdicts[t], exam) for t in chosen if t in verdicts]
-        max_score = scoring.total(task.max_score for task in tasks)
+        max_score = total(task.max_score for task in tasks)
         on_cuda = any("cuda" in check.devices for task in tasks for check in task.checks)
         return Result(
             student=student,
             course=self.bench.course.settings.title,
-            score=scoring.total(task.score for task in tasks),
+            score=total(task.score for task in tasks),
             max_score=max_score,
-            hidden_points=scoring.total([*(task.points for task in chosen), -max_score]),
+            hidden_points=total([*(task.points for task in chosen), -max_score]),
             devices={"cpu": "ran", "cuda": "ran" if on_cuda else "not run"},
             problem="The files are too large or tangled to parse."
             if exam.too_tangled
@@ -133,8 +134,11 @@ class Judge:
         return TaskResult(
             id=task.id,
             status=status,
-            score=scoring.total(worth[check.id] for check in earned),
-            max_score=scoring.total(worth[check.id] for check in checks),
+            score=total(worth[check.id] for check in earned),
+            max_score=total(worth[check.id] for check in checks),
+            public_score=total(worth[check.id] for check in earned if not check.hidden),
+            public_max_score=total(worth[check.id] for check in checks if not check.hidden),
+            file=answer.file if answer else "",
             location=answer.place if answer else "",
             diagnosis=diagnosis,
             hints=() if status == "passed" else task.hints,

@@ -98,7 +98,8 @@ def of_difference(difference: Difference, reference: str) -> Failure:
     cause, advice = _diagnose(difference)
     where = place(difference.path, difference.index)
     yours, theirs = _sides(difference)
-    opening = f"First differs at {where}" if where else "The result differs"
+    at = "" if where.startswith(("on ", "in ", "at ", "after ", "with ")) else "at "
+    opening = f"First differs {at}{where}" if where else "The result differs"
     return Failure("failed", cause, advice, f"{opening}: yours {yours}, {reference} {theirs}")
 
 

@@ -8,11 +8,11 @@ from functools import partial
 from pathlib import Path
 
 from grader.course import answers
-from grader.course.model import Course, Task
+from grader.course.model import Course, Device, Task
 from grader.course.stubs import Stub
-from grader.judge.bench import Bench, Device
+from grader.jobs import Progress
+from grader.judge.bench import Bench
 from grader.judge.diagnosis import diagnose
-from grader.judge.jobs import Progress
 from grader.judge.judge import Judge, with_judge
 from grader.judge.suite import Verdict, symptoms_of
 from grader.proof.mutants import mutants

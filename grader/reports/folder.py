@@ -1,35 +1,60 @@
-"""The folder that `grade` writes. All of `students/<id>/` is safe to send to that student."""
+"""The reports in an output folder. All of `students/<id>/` is safe to send to that student."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
 from grader.course.model import Settings
 from grader.ledger import Ledger, write_whole
-from grader.reports.pages import class_page, report_page
+from grader.reports.pages import render, report_page
+from grader.reports.standings import Standings
 from grader.reports.table import grades_table
 from grader.results import Result
+from grader.similarity import Pair, shared_lines
+from grader.submission.program import Source
+
+_VIEWS = ("students", "instructor")
 
 
-def write_student(out: Path, result: Result, settings: Settings) -> None:
+def write_student(out: Path, result: Result, code: dict[str, Source], settings: Settings) -> None:
+    """A page is drawn again only if the record beside it, which is written last, has changed."""
     safe = result.for_student(full_feedback=settings.feedback == "full")
-    for folder, shown in [("students", safe), ("instructor", result)]:
-        page = report_page(shown, for_instructor=shown is result)
-        write_whole(out / folder / result.student / "report.html", page.encode())
-        write_whole(out / folder / result.student / "result.json", shown.to_json())
+    for view, shown in zip(_VIEWS, [safe, result], strict=True):
+        page, record = (out / view / result.student / f for f in ("report.html", "result.json"))
+        data = shown.to_json()
+        if not (page.exists() and record.exists() and record.read_bytes() == data):
+            record.unlink(missing_ok=True)
+            write_whole(page, report_page(shown, code if view == "instructor" else None).encode())
+            write_whole(record, data)
 
 
-def write_class(
-    out: Path, course: str, tasks: Sequence[str], results: Sequence[Result], faults: dict[str, str]
-) -> list[Path]:
+def write_pairs(out: Path, pairs: Sequence[Pair], code_of: Callable[[str], str]) -> None:
+    for stale in out.glob("similar/pair-*.html"):
+        stale.unlink()
+    for number, pair in enumerate(pairs, 1):
+        codes = [(name, code_of(name)) for name in (pair.first, pair.second)]
+        sides = [(name, code.split("\n"), shared_lines(code, pair.shared)) for name, code in codes]
+        page = render("pair.html.j2", pair=pair, sides=sides)
+        write_whole(out / "similar" / f"pair-{number}.html", page.encode())
+
+
+def write_class(out: Path, standings: Standings) -> list[Path]:
     """Returns the new names of any files that a person had edited, which are moved aside."""
+    reported = {standing.id for standing in standings.students if standing.result}
+    for folder in (f for view in _VIEWS for f in out.glob(f"{view}/*") if f.name not in reported):
+        with suppress(OSError):  # whatever else a person has put there stays
+            (folder / "report.html").unlink(missing_ok=True)
+            (folder / "result.json").unlink(missing_ok=True)
+            folder.rmdir()
     ledger, kept = Ledger(out), []
     files = {
-        "grades.csv": grades_table(tasks, results, faults).encode(),
-        "index.html": class_page(course, results, faults).encode(),
+        "grades.csv": grades_table(standings).encode(),
+        "index.html": render("class.html.j2", standings=standings).encode(),
     }
-    for name in filter(ledger.edited, files):
-        names = (out / name.replace(".", f".edited-{n}.") for n in count(1))
-        kept.append((out / name).rename(next(new for new in names if not new.exists())))
+    for name, data in files.items():
+        if ledger.edited(name) and (out / name).read_bytes() != data:
+            names = (out / name.replace(".", f".edited-{n}.") for n in count(1))
+            kept.append((out / name).rename(next(new for new in names if not new.exists())))
     ledger.update(files)
     return kept

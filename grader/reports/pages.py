@@ -1,35 +1,38 @@
 """HTML pages, each one self-contained file."""
 
-from collections.abc import Callable, Sequence
+from base64 import b64encode
+from collections.abc import Callable
 from functools import cache
-from statistics import mean, median
+from hashlib import sha256
 from urllib.parse import quote
 
 import jinja2
 from markupsafe import Markup
 
 from grader.course.model import BUNDLED
+from grader.points import points
 from grader.reports import drawing, text
 from grader.results import Result
+from grader.submission.program import Source
 
 
-def report_page(result: Result, *, for_instructor: bool = False) -> str:
-    """Shows all that `result` holds, so give a student `result.for_student()`."""
-    return render("report.html.j2", result=result, for_instructor=for_instructor)
+def report_page(result: Result, code: dict[str, Source] | None = None) -> str:
+    """Shows all that `result` holds. With the student's `code`, it is the instructor's page."""
+    return render("report.html.j2", result=result, code=code)
 
 
 def inline_feedback(result: Result) -> str:
     return render("inline.html.j2", result=result)
 
 
-def class_page(course: str, results: Sequence[Result], faults: dict[str, str]) -> str:
-    scores = [result.score for result in results] or [0]
-    figures = {"mean": mean(scores), "median": median(scores)}
-    return render("class.html.j2", course=course, results=results, faults=faults, **figures)
+def listing(code: dict[str, Source]) -> str:
+    """Several files as one text."""
+    texts = {f: s if isinstance(s, str) else "\n\n".join(s) for f, s in code.items()}
+    return "\n".join(f"# {' '.join(file.split())}\n{source}" for file, source in texts.items())
 
 
 def render(template: str, **values: object) -> str:
-    """Values are escaped as HTML, except in the handout's files."""
+    """Values are escaped as HTML, except in the files of a handout or an autograder."""
     return _environment().get_template(template).render(values)
 
 
@@ -37,7 +40,7 @@ def render(template: str, **values: object) -> str:
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(BUNDLED / "templates"),
-        autoescape=lambda name: not str(name).startswith("handout/"),
+        autoescape=lambda name: not str(name).startswith(("handout/", "gradescope/")),
         keep_trailing_newline=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -45,10 +48,17 @@ def _environment() -> jinja2.Environment:
         auto_reload=False,
         finalize=lambda value: text.inert(value) if type(value) is str else value,
     )
-    helpers: list[Callable[..., object]] = [text.points, text.label, text.heading, text.devices]
-    helpers += [text.attention, text.story, drawing.chart, drawing.diagram]
+    helpers: list[Callable[..., object]] = [points, text.label, text.heading, text.devices]
+    helpers += [text.story, text.numbered, drawing.chart, drawing.diagram]
     environment.filters |= {helper.__name__: helper for helper in helpers}
     environment.filters["segment"] = lambda name: quote(name, safe="")
-    environment.globals["MARKS"] = text.MARKS
-    environment.globals["STYLE"] = Markup((BUNDLED / "templates" / "style.css").read_text("utf-8"))
+    style, script = (
+        (BUNDLED / "templates" / f).read_text("utf-8") for f in ("style.css", "grid.js")
+    )
+    environment.globals |= {
+        "MARKS": text.MARKS,
+        "STYLE": Markup(style),
+        "SCRIPT": Markup(script),
+        "SCRIPT_HASH": b64encode(sha256(script.encode()).digest()).decode(),  # no other may run
+    }
     return environment

@@ -3,22 +3,27 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
 
-from grader.reports.text import attention, inert, points
-from grader.results import Result
+from grader.points import points
+from grader.reports.standings import Standings
+from grader.reports.text import inert
 
 
-def grades_table(tasks: Sequence[str], results: Sequence[Result], faults: dict[str, str]) -> str:
-    """A student whom the grader failed to grade has no score, rather than a zero."""
-    table = io.StringIO()
-    rows = csv.writer(table)
-    rows.writerow(["student", "score", "max_score", *tasks, "attention"])
-    for result in results:
-        scores = map(points, [result.score, result.max_score, *(t.score for t in result.tasks)])
-        rows.writerow([_cell(result.student), *scores, _cell("; ".join(attention(result)))])
-    for student, fault in faults.items():
-        rows.writerow([_cell(student), *[""] * (len(tasks) + 2), _cell(f"Not graded: {fault}")])
+def grades_table(standings: Standings) -> str:
+    """A student who has no grade has an empty score, which is not a zero."""
+    table, tasks = io.StringIO(), [task.id for task in standings.policy.tasks]
+    rows, most = csv.writer(table), points(standings.policy.worth[""])
+    rows.writerow(["student", "name", "score", "max_score", "days_late", *tasks, "attention"])
+    for standing in standings.students:
+        who = map(_cell, [standing.id, standing.student.person.name])
+        score = "" if standing.score is None else points(standing.score)
+        each = (
+            [points(t.score) for t in standing.result.tasks]
+            if standing.result
+            else [""] * len(tasks)
+        )
+        attention = " | ".join(": ".join(filter(None, found)) for found in standing.attention())
+        rows.writerow([*who, score, most, standing.days_late, *each, _cell(attention)])
     return table.getvalue()
 
 

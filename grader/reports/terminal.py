@@ -4,14 +4,19 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.padding import Padding
 from rich.progress import MofNCompleteColumn, Progress
 from rich.text import Text
 
-from grader.reports.text import MARKS, Role, attention, devices, explanation, inert, label, points
+from grader.points import points
+from grader.reports.text import MARKS, Role, devices, explanation, inert, label
 from grader.results import Result, TaskResult
+
+if TYPE_CHECKING:
+    from grader.reports.standings import Standings
 
 _LOOKS: dict[Role, tuple[str, int]] = {  # style and indent
     "check": ("bold", 2),
@@ -22,7 +27,6 @@ _LOOKS: dict[Role, tuple[str, int]] = {  # style and indent
     "advice": ("yellow", 4),
 }
 _PLAIN_MARKS = str.maketrans("✓✗⧗⊘·", "+xT/-")
-_MOST_ATTENTION = 10
 
 
 def say(console: Console, text: str, style: str = "", indent: int = 0) -> None:
@@ -63,17 +67,22 @@ def show_result(console: Console, result: Result, folder: str = "") -> None:
         say(console, f"Hidden checks carry {points(result.hidden_points)} more points.")
 
 
-def show_class(console: Console, results: Sequence[Result]) -> None:
-    if not results:
-        return
-    mean = sum(result.score for result in results) / len(results)
-    score = f"mean {points(mean)}/{points(results[0].max_score)}"
-    say(console, f"Graded {len(results)} submissions, {score} ({devices(results[0])})", "bold")
-    flagged = [(result.student, found) for result in results if (found := attention(result))]
-    for student, found in flagged[:_MOST_ATTENTION]:
-        say(console, f"{student}: {'; '.join(found[:2])}".replace("\n", " "), "yellow", 2)
-    if len(flagged) > _MOST_ATTENTION:
-        say(console, f"and {len(flagged) - _MOST_ATTENTION} more on the class page", "yellow", 2)
+def show_class(console: Console, standings: "Standings") -> None:
+    score = f"mean {points(standings.mean)}/{points(standings.policy.worth[''])}"
+    say(console, f"{len(standings.students)} students, {score} ({standings.devices})", "bold")
+    if standings.about_times:
+        say(console, standings.about_times, "yellow")
+    for kind, found in standings.attention().items():
+        say(console, f"{kind}:", "yellow")
+        lines = [": ".join(filter(None, [standing.id, text])) for standing, text in found]
+        show_some(console, lines)
+
+
+def show_some(console: Console, lines: Sequence[str], most: int = 5) -> None:
+    for line in lines[:most]:
+        say(console, line.replace("\n", " ")[:300], indent=2)
+    if len(lines) > most:
+        say(console, f"and {len(lines) - most} more", indent=2)
 
 
 def _is_untouched(task: TaskResult) -> bool:

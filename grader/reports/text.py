@@ -21,10 +21,6 @@ MARKS: dict[Status, str] = {
 }
 
 
-def points(number: float) -> str:
-    return f"{number:.2f}".rstrip("0").rstrip(".")
-
-
 def label(status: Status) -> str:
     return status.replace("_", " ")
 
@@ -61,19 +57,16 @@ def devices(result: Result) -> str:
     return ", ".join(f"{device}: {state}" for device, state in result.devices.items())
 
 
-def attention(result: Result) -> list[str]:
-    """What an instructor should look at in this submission."""
-    stopped = [t for t in result.tasks if t.status in ("timeout", "forbidden")]
-    return [
-        *filter(None, [result.problem]),
-        *result.flags,
-        *(f"{t.id}: {t.status}" for t in stopped),
-    ]
+def numbered(source: str | list[str]) -> str:
+    """Code with the line numbers that feedback refers to."""
+    if isinstance(source, list):
+        return "\n".join(f"# code cell {n}\n{numbered(cell)}\n" for n, cell in enumerate(source, 1))
+    return "\n".join(f"{n:4}  {line}" for n, line in enumerate(source.split("\n"), 1))
 
 
 def inert(text: str) -> str:
     """Spell out the control characters that could move a cursor or reorder a line."""
-    if text.isprintable():
+    if text.replace("\n", "").isprintable():
         return text
     return "".join(
         ascii(c)[1:-1]

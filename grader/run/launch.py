@@ -30,7 +30,7 @@ _FIXED = {
     "MPLBACKEND": "agg",
     "USERNAME": "student",
 }
-_BOOT = "import sys; sys.path.append({!r}); from grader.run import template; template.{}({})"
+_BOOT = "import sys; sys.path.append({!r}); from grader.run import template; template.{}({}, {!r})"
 
 
 def can_fork() -> bool:
@@ -135,7 +135,7 @@ class Launcher:
     def _python(self, entry: str, folder: Path) -> tuple[subprocess.Popen[bytes], socket.socket]:
         """A new interpreter: a fork of this one would hold the judge's memory and environment."""
         ours, theirs = socket.socketpair()
-        boot = _BOOT.format(str(Path(__file__).parents[2]), entry, theirs.fileno())
+        boot = _BOOT.format(str(Path(__file__).parents[2]), entry, theirs.fileno(), str(folder))
         inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         with theirs:
             process = subprocess.Popen(

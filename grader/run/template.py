@@ -34,10 +34,17 @@ if TYPE_CHECKING:
     from grader.run.sandbox import Sandbox
 
 
-def main(descriptor: int) -> None:
+def main(descriptor: int, scratch: str) -> None:
     import torch._dynamo  # noqa: F401 (the first optimizer would import it, in every fork)
 
-    control = socket.socket(fileno=descriptor)
+    with contextlib.suppress(EOFError, ConnectionError):  # the judge is gone
+        _fork_keepers(socket.socket(fileno=descriptor))
+    _reap(-1)
+    _remove(Path(scratch))
+    os._exit(0)
+
+
+def _fork_keepers(control: socket.socket) -> None:
     plan, sandbox = _read_plan(control), None
     if plan.confinement != "none":
         from grader.run.sandbox import Sandbox
@@ -48,18 +55,15 @@ def main(descriptor: int) -> None:
     while lines := socket.recv_fds(control, 1, 1)[1]:
         with socket.socket(fileno=lines[0]) as line:
             _fork(partial(_keep, line, plan, sandbox), closing=control)
-    _reap(-1)
-    _remove(plan.scratch)
-    os._exit(0)
 
 
-def alone(descriptor: int) -> None:
+def alone(descriptor: int, scratch: str) -> None:
     """Be the student's process itself, where there is no fork."""
     if sys.platform == "win32":
         line = socket.fromshare(sys.stdin.buffer.read())
     else:
         line = socket.socket(fileno=descriptor)
-    _serve(line, _read_plan(line), None, Path.cwd())
+    _serve(line, _read_plan(line), None, Path(scratch))
 
 
 def _read_plan(line: socket.socket) -> Plan:

@@ -3,22 +3,22 @@
 It is put together from what is safe, and so holds no solution, hidden suite, mistake or secret.
 """
 
-import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
-import tomli_w
 from msgspec.structs import replace
 
+from grader.course.assignments import Assignment
 from grader.course.exercises import exercise_files
-from grader.course.model import BUNDLED, PACKAGE, TASK_LIST, Course, Task, read_task_list
+from grader.course.model import TASK_LIST, Course, Device, Settings, Task, read_task_list
+from grader.course.packaging import engine_files, files_under
 from grader.errors import InputError
-from grader.judge.bench import Bench, Device
+from grader.jobs import Progress
+from grader.judge.bench import Bench
 from grader.judge.checks import module_of
-from grader.judge.jobs import Progress
 from grader.judge.judge import Judge, with_judge
 from grader.judge.recording import Observed, Recording
 from grader.ledger import Ledger, State, write_whole
@@ -57,9 +57,8 @@ def init(
     with closing(Bench(found, device=device, confine=False)) as bench:
         files = with_judge(bench, tasks, lambda judge: _record(judge, progress), hidden=False)
     files |= {f"exercises/{name}": data for name, data in exercise_files(found, tasks).items()}
-    files |= dict(_copies(found, {task.module for task in tasks}))
+    files |= engine_files(_settings(found, tasks)) | _public_suites(found, tasks)
     files[TASK_LIST.as_posix()] = msgspec.json.format(msgspec.json.encode(tasks))
-    files["pyproject.toml"] = _project(found)
     for name, template in _FROM_TEMPLATES.items():
         text = render(f"handout/{template}", title=found.settings.title, first=tasks[0])
         files[name] = text.encode()
@@ -98,29 +97,16 @@ def _record(judge: Judge, progress: Progress) -> dict[str, bytes]:
     return files
 
 
-def _copies(course: Course, modules: set[str]) -> Iterator[tuple[str, bytes]]:
-    for target, source in [
-        ("grader", PACKAGE),
-        ("templates", BUNDLED / "templates"),
-        ("tests/public", course.root / "tests" / "public"),
-    ]:
-        for file in sorted(source.rglob("*")):
-            name = file.relative_to(source)
-            private = any(p in ("__pycache__", "bundled") or p[0] == "." for p in name.parts)
-            later = file.match("test_*.py") and module_of(file) not in modules
-            if file.is_file() and not private and not later:
-                yield f"{target}/{name.as_posix()}", file.read_bytes()
-    yield "grader/LICENSE", (BUNDLED / "LICENSE").read_bytes()
+def _public_suites(course: Course, tasks: Sequence[Task]) -> dict[str, bytes]:
+    modules, files = {task.module for task in tasks}, files_under(course.root, "tests/public")
+    later = [f for f in files if Path(f).match("test_*.py") and module_of(Path(f)) not in modules]
+    return {name: data for name, data in files.items() if name not in later}
 
 
-def _project(course: Course) -> bytes:
-    """The engine's own packaging, with this course's settings."""
-    engine = tomllib.loads((BUNDLED / "pyproject.toml").read_text("utf-8"))
-    del engine["project"]["optional-dependencies"]
-    del engine["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]["LICENSE"]
-    tools = {
-        "grader": msgspec.to_builtins(replace(course.settings, modules=())),
-        "hatch": engine["tool"]["hatch"],
-        "pytest": {"ini_options": {"addopts": "-p grader.judge.plugin"}},
-    }
-    return tomli_w.dumps(engine | {"tool": tools}).encode()
+def _settings(course: Course, tasks: Sequence[Task]) -> Settings:
+    """With only the assignments that have been handed out, each as a list of tasks."""
+    assignments = {}
+    for name in course.settings.assignments:
+        if present := tuple(task.id for task in course.select([name]) if task in tasks):
+            assignments[name] = Assignment(present)
+    return replace(course.settings, modules=(), assignments=assignments)

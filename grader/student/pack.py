@@ -5,10 +5,9 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from grader.course.model import Course
+from grader.checking import check
+from grader.course.model import Course, Device
 from grader.errors import InputError
-from grader.grading import check
-from grader.judge.bench import Device
 from grader.ledger import write_whole
 from grader.results import Result
 from grader.submission.files import folder_members, is_clutter

@@ -10,8 +10,8 @@ import watchfiles
 from prompt_toolkit.input import DummyInput, create_input
 from rich.console import Console
 
-from grader.course.model import Course, Task
-from grader.judge.bench import Bench, Device
+from grader.course.model import Course, Device, Task
+from grader.judge.bench import Bench
 from grader.judge.judge import Judge, with_judge
 from grader.reports.terminal import near, say, show_task
 from grader.reports.text import MARKS, label

@@ -59,17 +59,29 @@ class Submission:
 
 
 def read_submission(path: Path) -> Submission:
+    return read_parts({path: path.name})
+
+
+def read_parts(parts: dict[Path, str]) -> Submission:
+    """Files and folders that together are one submission, and what the student called each."""
     reader = _Reader()
     try:
-        if path.is_dir() and not path.is_symlink():
-            reader.take(folder_members(path))
-        elif path.name.lower().endswith(ARCHIVES) and not path.is_symlink() and path.is_file():
-            with path.open("rb") as archive:
-                reader.take(archive_members(archive, path.name))
-        else:
-            reader.take(iter([_disk_member(path, path.parent)]))
+        for path, name in parts.items():
+            if path.is_dir() and not path.is_symlink():
+                reader.take(folder_members(path))
+            elif (
+                len(parts) == 1
+                and name.lower().endswith(ARCHIVES)
+                and _disk_member(path, name).open
+            ):
+                with path.open("rb") as archive:
+                    reader.take(archive_members(archive, name))
+            else:
+                reader.take(iter([_disk_member(path, name or path.name)]))
     except READ_ERRORS as error:
-        return Submission(problem=f"{printable(path.name)} cannot be read: {reason(error)}.")
+        return Submission(
+            problem=f"{printable(name or path.name)} cannot be read: {reason(error)}."
+        )
     except InputError as error:
         return Submission(problem=str(error))
     if not reader.found.files:
@@ -81,6 +93,17 @@ def read_submission(path: Path) -> Submission:
 
 def reason(error: Exception) -> str:
     return printable(getattr(error, "strerror", None) or error).partition("\n")[0].rstrip(":.")
+
+
+def danger(member: Member) -> str:
+    """Why an archive that holds this is refused. A virtual environment's own links are let be."""
+    path = member.path
+    if member.packed and (path.is_absolute() or ".." in path.parts):
+        return f"The archive is refused: {printable(path)[:200]} would escape its folder."
+    harmless = any(map(is_clutter, path.parts)) or path.parent.name == "bin" or path.name == "lib64"
+    if member.packed and not member.open and not harmless:
+        return f"The archive is refused: {printable(path)[:200]} is a link, not a file."
+    return ""
 
 
 def size_limit(name: str) -> int:
@@ -136,14 +159,14 @@ def folder_members(folder: Path) -> Iterator[Member]:
         if "pyvenv.cfg" in files and Path(parent) != folder:
             folders.clear()
             continue
-        yield from (_disk_member(Path(parent, name), folder) for name in sorted(files))
+        for file in (Path(parent, name) for name in sorted(files)):
+            yield _disk_member(file, file.relative_to(folder).as_posix())
 
 
-def _disk_member(file: Path, folder: Path) -> Member:
+def _disk_member(file: Path, name: str) -> Member:
     status = file.lstat()
     opener = partial(file.open, "rb") if stat.S_ISREG(status.st_mode) else None
-    path = PurePosixPath(file.relative_to(folder).as_posix())
-    return Member(path, status.st_size, opener, packed=False)
+    return Member(PurePosixPath(name), status.st_size, opener, packed=False)
 
 
 class _Reader:
@@ -158,7 +181,9 @@ class _Reader:
             self._unpacked += member.size if member.packed else 0
             _at_most(self._entries, MAX_ENTRIES, f"{MAX_ENTRIES:,} files")
             _at_most(self._unpacked, MAX_ARCHIVES, f"{MAX_ARCHIVES // MB} MB to unpack")
-            if not any(is_clutter(part) for part in member.path.parts if part != ".."):
+            if refusal := danger(member):
+                raise InputError(refusal)
+            if not any(map(is_clutter, member.path.parts)):
                 self._take_one(member, inside)
 
     def _take_one(self, member: Member, inside: tuple[str, ...]) -> None:

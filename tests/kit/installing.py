@@ -9,6 +9,13 @@ from pathlib import Path
 
 from kit_support import ROOT
 
+WITHOUT_LANDLOCK = """
+import errno, pyseccomp
+rules = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
+rules.add_rule(pyseccomp.ERRNO(errno.ENOSYS), "landlock_create_ruleset")
+rules.load()
+"""  # code after which a process and its children see a kernel that has none
+
 
 def copy_checkout(folder):
     skip = shutil.ignore_patterns(".*", "__pycache__", "demo-reports", "dist")

@@ -1,11 +1,13 @@
 """Making courses, answers and classes for the engine's tests, and running the command."""
 
+import io
 import json
 import os
 import shutil
 import subprocess
 import sys
 import textwrap
+import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -42,6 +44,11 @@ def right_but(source):
     return f"{RIGHT}\n{textwrap.dedent(source)}\n"
 
 
+def replace_in(file, old, new):
+    assert old in file.read_text()
+    file.write_text(file.read_text().replace(old, new))
+
+
 def copy_course(folder):
     shutil.copytree(ROOT / "tests/kit/mini", folder, ignore=shutil.ignore_patterns("__pycache__"))
     return folder
@@ -53,6 +60,14 @@ def write(folder, files):
         data = content if isinstance(content, bytes) else textwrap.dedent(content).encode()
         (folder / name).write_bytes(data)
     return folder
+
+
+def zipped(files):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
 
 
 def write_class(folder, answers):

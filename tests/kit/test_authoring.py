@@ -5,7 +5,7 @@ import re
 import pytest
 
 import grader
-from kit_support import ROOT, run, write
+from kit_support import ROOT, replace_in, run, write
 
 SOLUTION = '''\
 """The lesson."""
@@ -75,11 +75,6 @@ class Layer(torch.nn.Module):
 '''
 
 
-def replace_in(file, old, new):
-    assert old in file.read_text()
-    file.write_text(file.read_text().replace(old, new))
-
-
 def test_a_stub_holds_the_contract_and_nothing_of_the_answer(tmp_path):
     write(tmp_path, {"pyproject.toml": "[tool.grader]", "solutions/layers.py": SOLUTION})
     assert run("build", cwd=tmp_path).returncode == 0
@@ -121,6 +116,9 @@ def test_build_never_overwrites_an_edit(own_course, ledger_lost):
     [
         ("pyproject.toml", "seconds", "secs", "unknown field `secs`"),
         ("pyproject.toml", "0.5", "2", "hidden_share"),
+        ("pyproject.toml", 'timezone = "America/New_York"', "", "no time zone. Add timezone"),
+        ("pyproject.toml", "America/New_York", "Eastern", "is no time zone"),
+        ("pyproject.toml", '["basics"]', '["basic"]', "hw1 names basic, which is no task"),
         ("solutions/extras.py", "points=2", "points=1 + x", "extras.py:8: @task takes literal"),
         ("solutions/extras.py", "return", "return return", "extras.py:11"),
     ],
@@ -180,3 +178,12 @@ def test_the_audit_finds_each_kind_of_flaw(own_course):
         "extras.uniform: solution under audit secret",
     ]:
         assert words in findings
+
+
+@pytest.mark.parametrize("start", [[], ["--from", "transforms"]])
+def test_a_new_course_passes_its_audit(tmp_path, start):
+    assert run("new-course", tmp_path, *start).returncode == 0
+    task = "transforms.Normalize" if start else "hw1"
+    assert run("audit", task, cwd=tmp_path).returncode == 0
+    assert grader.build(course=tmp_path, check=True).popitem()[1] == "current"
+    assert "is not empty" in run("new-course", tmp_path).stderr

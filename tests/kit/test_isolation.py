@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from installing import copy_checkout, environment, open_to_all
+from installing import WITHOUT_LANDLOCK, copy_checkout, environment, open_to_all
 from kit_support import FULL, RIGHT, Graded, copy_course, double_that, run, write, write_class
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux confines")
@@ -68,14 +68,9 @@ for line in open("/proc/self/maps"):
 print(sorted(set(found)))
 """
 LAUNCH = """
-import errno, os, pathlib, re
+import os, pathlib, re
 for file in pathlib.Path("class").glob("*/basics.py"):
     file.write_text(re.sub("JUDGE = [0-9]+", f"JUDGE = {os.getpid()}", file.read_text()))
-if os.environ["LANDLOCK"] == "no":
-    import pyseccomp
-    rules = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
-    rules.add_rule(pyseccomp.ERRNO(errno.ENOSYS), "landlock_create_ruleset")
-    rules.load()
 from grader.cli import main
 main()
 """
@@ -103,14 +98,14 @@ class Site:
             os.chown(path, user, -1)
         work.chmod(0o755)
 
-    def grade(self, *options, landlock="yes"):
+    def grade(self, *options, landlock=True):
         arguments = ["grade", "class", "--out", "out", "--course", "course", "--only", "basics"]
         as_other = {"user": self.user, "group": self.user, "extra_groups": []}
         return subprocess.run(
-            [self.python, "-c", LAUNCH, *arguments, *options],
+            [self.python, "-c", WITHOUT_LANDLOCK * (not landlock) + LAUNCH, *arguments, *options],
             cwd=self.work,
             env=os.environ
-            | {"PROBE_TOKEN": TOKEN, "LANDLOCK": landlock, "TMPDIR": str(self.work)}
+            | {"PROBE_TOKEN": TOKEN, "TMPDIR": str(self.work)}
             | {"HOME": str(self.work)},
             capture_output=True,
             text=True,
@@ -170,11 +165,11 @@ def test_the_probes_succeed_without_a_sandbox(site):
     """Or else the test above could not fail. The environment is withheld even so."""
     site = site("wheel", ORDINARY)
     shutil.rmtree(site.work / "class" / "linger")
-    refusal = site.grade(landlock="no")
+    refusal = site.grade(landlock=False)
     assert refusal.returncode == 2
     assert "Linux container" in refusal.stderr
     assert "--trusted" in refusal.stderr
-    graded = Graded(site.work / "out", site.grade("--trusted", "--device", "cpu", landlock="no"))
+    graded = Graded(site.work / "out", site.grade("--trusted", "--device", "cpu", landlock=False))
     assert [name for name in PROBES if graded.scores(name) != FULL] == ["environment"]
 
 
@@ -183,13 +178,13 @@ def test_without_landlock_root_uses_a_spare_user(site, installs, request):
     bundled = installs["wheel"][1]
     if not open_to_all(site.python.resolve()):
         pytest.skip("no Python of this version can be run by every user")
-    refusal = site.grade(landlock="no")
+    refusal = site.grade(landlock=False)
     assert refusal.returncode == 2
     assert "chmod go-rwx" in refusal.stderr
     request.addfinalizer(lambda: bundled.chmod(0o755))
     for folder in (site.course, bundled, site.work / "class", site.work / "out"):
         folder.chmod(0o700)
-    assert_confined(site, Graded(site.work / "out", site.grade(landlock="no")))
+    assert_confined(site, Graded(site.work / "out", site.grade(landlock=False)))
 
 
 def test_no_secret_is_in_the_students_memory(own_course, tmp_path):

@@ -14,6 +14,7 @@ from grader.course.model import Task
 from grader.judge import scoring, wording
 from grader.judge.checks import Check
 from grader.judge.compare import Tolerance, differences
+from grader.points import total
 from grader.run import capture, observations
 from grader.submission.program import Program
 
@@ -95,5 +96,5 @@ def test_only_passing_every_check_earns_all_points(hundredths, percent, kinds):
     checks = [Check(str(n), "cpu", task, *kind, "", "") for n, kind in enumerate(kinds)]
     shares = list(scoring.shares(checks, percent / 100).values())
     assert sum(shares) == Fraction(hundredths, 100)
-    assert scoring.total(shares) == task.points
-    assert scoring.total(sorted(shares)[1:]) < task.points
+    assert total(shares) == task.points
+    assert total(sorted(shares)[1:]) < task.points

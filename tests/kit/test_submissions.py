@@ -3,28 +3,20 @@
 import io
 import json
 import tarfile
-import zipfile
 
 import pytest
 
-from kit_support import FULL, RIGHT, double_that, grade, right_but, run, write
+from kit_support import FULL, RIGHT, double_that, grade, right_but, run, write, zipped
 
 STUB = "".join(
     f"def {n}(*a):\n    raise NotImplementedError\n" for n in ("double", "softmax", "SGD")
 )
 
 
-def zipped(files):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return buffer.getvalue()
-
-
-def tarred(name, text):
+def tarred(name, text, **fields):
     buffer, entry = io.BytesIO(), tarfile.TarInfo(name)
-    entry.size = len(text)
+    for field, value in {"size": len(text), **fields}.items():
+        setattr(entry, field, value)
     with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
         archive.addfile(entry, io.BytesIO(text.encode()))
     return buffer.getvalue()
@@ -141,6 +133,9 @@ FILES = {
 }
 UNREADABLE = {
     "paper.pdf": (b"%PDF", "no Python file to grade. It has paper.pdf"),
+    "escape.zip": (zipped({"basics.py": RIGHT, "../x.py": ""}), "would escape its folder"),
+    "links.tar.gz": (tarred("basics.py", "", type=tarfile.SYMTYPE, linkname="/x"), "is a link"),
+    "many.zip": (zipped(dict.fromkeys(map(str, range(100_001)), "")), "100,000 files"),
     "corrupt.zip": (b"PK\3\4 and no more", "not a zip file"),
     "bomb.zip": (zipped({"basics.py": "#" * 2**25}), "over 1 MB"),
     "too-deep.zip": (nested(5), "3 levels of archives"),
@@ -211,9 +206,10 @@ def test_a_syntax_error_in_a_cell_is_placed(graded):
 
 
 def test_a_class_can_be_an_archive(mini, tmp_path):
-    files = {"class/a/basics.py": RIGHT, "class/b.zip": nested(0), "../escape.py": RIGHT}
+    files = {"class/a/basics.py": RIGHT, "class/b.zip": nested(0), "class/c/../../x.py": RIGHT}
     graded = grade(write(tmp_path, {"all.zip": zipped(files)}) / "all.zip", mini)
-    assert sorted(path.name for path in (graded.out / "students").iterdir()) == ["a", "b"]
+    assert sorted(path.name for path in (graded.out / "students").iterdir()) == ["a", "b", "c"]
+    assert "would escape" in graded.result("c")["problem"]
     assert graded.scores("a") == graded.scores("b") == FULL
 
 
@@ -226,4 +222,4 @@ def test_an_unusable_class_is_a_clear_error(mini, tmp_path, source, words):
     process = run("grade", source, "--out", "out", "--course", mini, cwd=tmp_path)
     assert process.returncode == 2
     assert words in process.stderr
-    assert not (tmp_path / "out").exists()
+    assert not (tmp_path / "out/grades.csv").exists()

@@ -1,4 +1,4 @@
-"""Spreading a batch over forks of the judge, which share its collected tests and references."""
+"""Spreading work over forks of this process, which inherit all that it has prepared."""
 
 import multiprocessing
 import os

@@ -1,0 +1,36 @@
+"""Checking one submission. It takes the same path through the judge as a class does."""
+
+from contextlib import closing
+from pathlib import Path
+
+from grader import live
+from grader.course.model import Course, Device
+from grader.errors import InputError
+from grader.judge.bench import Bench
+from grader.judge.judge import with_judge
+from grader.results import Result
+from grader.submission.files import printable, read_submission
+
+
+def check(
+    *selectors: str,
+    submission: str | Path | None = None,
+    course: str | Path | None = None,
+    hidden: bool = False,
+    device: Device = "auto",
+    trusted: bool = False,
+) -> Result:
+    """Check one submission: by default the course's `exercises/`, or in a notebook its cells."""
+    found = Course.find(course)
+    tasks = found.select(selectors)
+    if hidden:
+        found.need_solutions("Hidden checks")
+    elif not submission and live.in_notebook():
+        return live.check(found, tasks, device)
+    path = Path(submission or found.root / "exercises").resolve()
+    work = read_submission(path)
+    if work.problem:  # in a class this is a result, but here it is the user's to put right
+        raise InputError(work.problem)
+    with closing(Bench(found, device=device, confine=hidden and not trusted)) as bench:
+        name = printable(path.name)
+        return with_judge(bench, tasks, lambda judge: judge.grade(name, work), hidden=hidden)

@@ -1,0 +1,162 @@
+"""The commands for running a class."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+import grader
+from grader.cli.shared import (
+    Device,
+    Folder,
+    Jobs,
+    Only,
+    Out,
+    Trusted,
+    stderr,
+    stdout,
+)
+from grader.errors import GraderFault
+from grader.points import points
+from grader.reports.terminal import near, progress_bar, say, show_class, show_some
+
+if TYPE_CHECKING:
+    from grader.publishing import Grades
+
+PANEL = "For instructors"
+app = typer.Typer()
+
+
+@app.command(rich_help_panel=PANEL)
+def demo(out: Out = Path("demo-reports"), course: Folder = None) -> None:
+    """Make a varied sample class and grade it."""
+    with progress_bar(stderr, "Grading") as progress:
+        grades = grader.demo(out, course=course, progress=progress)
+    _conclude(grades, out)
+
+
+@app.command(rich_help_panel=PANEL)
+def init(
+    folder: Annotated[Path, Argument(help="A new folder, or an earlier handout.", file_okay=False)],
+    only: Only = None,
+    device: Device = "auto",
+    course: Folder = None,
+) -> None:
+    """Write a handout, or bring one up to date. Edited files are left as they are."""
+    with progress_bar(stderr, "Recording") as progress:
+        made = grader.init(folder, only=only or (), course=course, device=device, progress=progress)
+    for name, state in made.files.items():
+        if state == "diverged":
+            say(
+                stdout,
+                f"{name} has been edited and is kept. See updates/ for a newer one.",
+                "yellow",
+            )
+    say(stdout, f"The handout in {near(folder)} has {len(made.tasks)} tasks.")
+
+
+@app.command(rich_help_panel=PANEL)
+def grade(
+    source: Annotated[Path, Argument(help="A download from an LMS, or an entry per student.")],
+    out: Out,
+    only: Only = None,
+    roster: Annotated[
+        Path | None, Option(help="A table of students, or the LMS's gradebook.")
+    ] = None,
+    jobs: Jobs = None,
+    device: Device = "auto",
+    course: Folder = None,
+    trusted: Trusted = False,
+) -> None:
+    """Grade a class with public and hidden checks, each submission confined.
+
+    Run again with the same --out, it grades only what has changed.
+    """
+    with progress_bar(stderr, "Grading") as progress:
+        grades = grader.grade(
+            source,
+            out,
+            only=only or (),
+            roster=roster,
+            course=course,
+            jobs=jobs,
+            device=device,
+            trusted=trusted,
+            progress=progress,
+        )
+    _conclude(grades, out)
+
+
+export = typer.Typer(help="Write what goes back to an LMS.", no_args_is_help=True)
+app.add_typer(export, name="export", rich_help_panel=PANEL)
+
+Graded = Annotated[Path, Argument(help="The --out of `grader grade`.")]
+To = Annotated[Path | None, Option(help="The file to write. Default: one in OUT.", dir_okay=False)]
+
+
+@export.command()
+def gradebook(
+    out: Graded,
+    file: Annotated[Path, Argument(help="The gradebook, as downloaded from the LMS.")],
+    column: Annotated[str, Option(help="Which to fill, if there are several.")] = "",
+    zero_missing: Annotated[
+        bool, Option("--zero-missing", help="Give 0 for missing or unreadable work.")
+    ] = False,
+    to: To = None,
+    course: Folder = None,
+) -> None:
+    """Fill a copy of a Canvas, Moodle, Blackboard or Brightspace gradebook."""
+    filled = grader.export_gradebook(
+        out, file, column=column, to=to, zero_missing=zero_missing, course=course
+    )
+    show_some(stdout, filled.notes, most=len(filled.notes))
+    say(
+        stdout,
+        f"{filled.written} grades are in the column {filled.column} of {near(filled.file)}",
+        "bold",
+    )
+
+
+@export.command()
+def feedback(out: Graded, to: To = None, course: Folder = None) -> None:
+    """Zip the reports that are safe to return to students."""
+    say(stdout, f"The reports are in {near(grader.export_feedback(out, to=to, course=course))}")
+
+
+@export.command()
+def gradescope(
+    only: Only = None,
+    to: Annotated[Path, Option(help="The zip.", dir_okay=False)] = Path("autograder.zip"),
+    memory_mb: Annotated[int, Option(help="The container's memory on Gradescope.")] = 768,
+    minutes: Annotated[int, Option(min=1, help="The autograder's timeout on Gradescope.")] = 10,
+    course: Folder = None,
+) -> None:
+    """Build a Gradescope autograder."""
+    made = grader.export_gradescope(
+        to, only=only or (), memory_mb=memory_mb, minutes=minutes, course=course
+    )
+    say(stdout, f"Upload {near(made)} to Gradescope only: it holds the solutions and the secret.")
+
+
+def _conclude(grades: "Grades", out: Path) -> None:
+    system = grades.standings.system
+    origin = "" if system == "folder" else f"Read as a {system.capitalize()} download. "
+    say(stdout, f"{origin}Ran {grades.graded} new or changed submissions.")
+    show_class(stdout, grades.standings)
+    if grades.moved:
+        say(stdout, "Grades that moved since the last run:", "bold")
+        changes = {
+            s: ["none" if p is None else points(p) for p in both]
+            for s, both in grades.moved.items()
+        }
+        show_some(
+            stdout, [f"{s}: {old} -> {new}" for s, (old, new) in changes.items()], len(changes)
+        )
+    for file in grades.kept:
+        say(stdout, f"A file that had been edited is kept as {near(file)}", "yellow")
+    say(stdout, f"Class page  {near(out / 'index.html')}\nGrades      {near(out / 'grades.csv')}")
+    if grades.faults:
+        raise GraderFault(
+            f"{len(grades.faults)} students were not graded. Run this again to retry."
+        )

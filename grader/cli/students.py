@@ -1,0 +1,91 @@
+"""The commands that students run."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import grader
+from grader.cli.shared import (
+    Device,
+    Folder,
+    Selectors,
+    Trusted,
+    complete,
+    stdout,
+    workflow_commands,
+)
+from grader.course.model import Course
+from grader.ledger import write_whole
+from grader.reports import github
+from grader.reports.junit import junit_xml
+from grader.reports.pages import report_page
+from grader.reports.terminal import near, say, show_result
+
+PANEL = "For students"
+app = typer.Typer()
+
+
+@app.command(rich_help_panel=PANEL)
+def watch(selectors: Selectors = None, device: Device = "auto", course: Folder = None) -> None:
+    """Show the next task, and check it on every save."""
+    grader.watch(*selectors or (), course=course, device=device)
+
+
+@app.command(rich_help_panel=PANEL)
+def check(
+    selectors: Selectors = None,
+    submission: Annotated[Path | None, Option(help="Default: exercises/.")] = None,
+    hidden: Annotated[bool, Option("--hidden", help="Run hidden checks too.")] = False,
+    json: Annotated[Path | None, Option(help="Write the result.", dir_okay=False)] = None,
+    html: Annotated[Path | None, Option(help="Write a report.", dir_okay=False)] = None,
+    junit: Annotated[Path | None, Option(help="Write JUnit XML.", dir_okay=False)] = None,
+    device: Device = "auto",
+    course: Folder = None,
+    trusted: Trusted = False,
+) -> None:
+    """Check one submission. Exits with 0 if everything passed, and with 1 if not."""
+    found = Course.find(course)
+    submission = submission or found.root / "exercises"
+    result = grader.check(
+        *selectors or (),
+        submission=submission,
+        course=found.root,
+        hidden=hidden,
+        device=device,
+        trusted=trusted,
+    )
+    folder = f"{near(submission if submission.is_dir() else submission.parent)}/".removeprefix("./")
+    show_result(stdout, result, folder)
+    safe = result.for_student(full_feedback=found.settings.feedback == "full")
+    if json:
+        write_whole(json, safe.to_json())
+    if html:
+        write_whole(html, report_page(safe).encode())
+    if junit:
+        write_whole(junit, junit_xml(safe))
+    if github.is_running():
+        github.write_summary(safe)
+        workflow_commands.extend(github.annotations(safe, folder))
+    raise typer.Exit(0 if result.passed else 1)
+
+
+@app.command(rich_help_panel=PANEL)
+def hint(task: Annotated[str, Argument(autocompletion=complete)], course: Folder = None) -> None:
+    """Give the next hint for a task."""
+    *earlier, latest = grader.hint(task, course=course)
+    for text in earlier:
+        say(stdout, text, "dim")
+    say(stdout, latest)
+
+
+@app.command(rich_help_panel=PANEL)
+def pack(
+    out: Annotated[Path, Option(help="The zip.", dir_okay=False)] = Path("submission.zip"),
+    device: Device = "auto",
+    course: Folder = None,
+) -> None:
+    """Write the zip to hand in, after checking that very zip."""
+    show_result(stdout, grader.pack(out, course=course, device=device))
+    say(stdout, f"Hand in {near(out)}", "bold")

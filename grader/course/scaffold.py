@@ -1,0 +1,45 @@
+"""`grader new-course`: a course to start from."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from grader.course.exercises import build
+from grader.course.model import BUNDLED, Course
+from grader.course.packaging import files_under
+from grader.errors import InputError
+from grader.ledger import write_whole
+
+
+def new_course(folder: str | Path, *, modules: Sequence[str] = ()) -> Course:
+    """With a sample task, or with copies of these modules of the bundled course."""
+    folder = Path(folder)
+    if folder.exists() and any(entry.name[0] != "." for entry in folder.iterdir()):
+        raise InputError(f"{folder} is not empty. Choose a new folder.")
+    files = files_under(BUNDLED / "templates" / "course", ".")
+    if modules:
+        names = list(dict.fromkeys(task.module for task in Course.find(BUNDLED).select(modules)))
+        settings = files["pyproject.toml"].replace(b'["activations"]', msgspec.json.encode(names))
+        files = _bundled(names) | {"pyproject.toml": settings}
+    for name, data in files.items():
+        write_whole(folder / name, data)
+    build(course=folder)
+    return Course.find(folder)
+
+
+def _bundled(modules: Sequence[str]) -> dict[str, bytes]:
+    """The modules' own files, and the shared helpers that those import."""
+    folders = ("solutions", "tests/public", "tests/hidden", "tests/answers")
+    every = {
+        name: data for folder in folders for name, data in files_under(BUNDLED, folder).items()
+    }
+    queue = [name for name in every if Path(name).stem.removeprefix("test_") in modules]
+    files = {"tests/public/support/__init__.py": every["tests/public/support/__init__.py"]}
+    while queue:
+        if (name := queue.pop()) not in files:
+            files[name] = every[name]
+            imported = re.findall(r"(?m)^from support(?:\.| import )(\w+)", every[name].decode())
+            queue += [f"tests/public/support/{helper}.py" for helper in imported]
+    return files

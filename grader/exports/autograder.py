@@ -1,0 +1,93 @@
+"""What runs on Gradescope: `python -m grader.exports.autograder /autograder`."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from grader.course.model import Course
+from grader.judge.bench import Bench
+from grader.judge.judge import with_judge
+from grader.ledger import write_whole
+from grader.points import total
+from grader.policy.adjustments import Adjustments
+from grader.policy.grades import Policy
+from grader.reports.text import devices, inert, story
+from grader.results import Result, TaskResult
+from grader.submission.files import read_submission
+
+
+def main(root: Path) -> None:
+    """If this fails, the file that `run_autograder` wrote first stands, and that has no score."""
+    course = Course.find(root / "source")
+    selectors = json.loads((course.root / "selectors.json").read_bytes())
+    policy = Policy(course.select(selectors), course.assignment(selectors))
+    work, protect = read_submission(root / "submission"), [course.root, root / "results"]
+    with closing(Bench(course, device="cpu", confine=True, protect=protect)) as bench:
+        raw = with_judge(bench, policy.tasks, lambda judge: judge.grade("", work), hidden=True)
+    dates = _dates(json.loads((root / "submission_metadata.json").read_bytes()))
+    result = policy.final(raw, None, dates).for_student(
+        full_feedback=course.settings.feedback == "full"
+    )
+    write_whole(root / "results" / "results.json", json.dumps(_results(result)).encode())
+
+
+def _dates(metadata: dict[str, Any]) -> Adjustments:
+    """Gradescope's own deadline counts, so that its extensions do. Never the clock."""
+    own = [user.get("assignment") or {} for user in metadata.get("users") or []]
+    dues = [dates["due_date"] for dates in own if dates.get("due_date")]
+    dues = dues or list(filter(None, [(metadata.get("assignment") or {}).get("due_date")]))
+    return Adjustments(
+        due=max(map(datetime.fromisoformat, dues), default=None),
+        submitted=datetime.fromisoformat(metadata["created_at"]),
+    )
+
+
+def _results(result: Result) -> dict[str, Any]:
+    tests = [test for task in result.tasks for test in _tests(task)]
+    if result.adjustments:  # it tells the total, so it waits for the hidden checks
+        said = "\n".join(result.adjustments)
+        tests.append(
+            {
+                "name": "Lateness",
+                "output": said,
+                "status": "failed",
+                "visibility": "after_published",
+            }
+        )
+    return {
+        "score": result.score,
+        "output": inert("\n".join(filter(None, [result.problem, *result.notes, devices(result)]))),
+        "output_format": "text",
+        "test_output_format": "text",
+        "stdout_visibility": "hidden",
+        "extra_data": {"format": result.format},
+        "tests": tests,
+    }
+
+
+def _tests(task: TaskResult) -> Iterator[dict[str, Any]]:
+    """A task's public checks are visible at once, and its hidden ones when grades are published."""
+    public = task.public_score, task.public_max_score
+    hidden = total([task.score, -public[0]]), total([task.max_score, -public[1]])
+    for is_hidden, (score, most) in [(False, public), (True, hidden)]:
+        if checks := tuple(check for check in task.checks if check.hidden == is_hidden):
+            failed = any(check.failure for check in checks)
+            shown = replace(task, checks=checks, diagnosis=task.diagnosis if failed else None)
+            yield {
+                "name": task.id + " (hidden checks)" * is_hidden,
+                "score": score,
+                "max_score": most,
+                "status": "failed" if failed or score < most else "passed",
+                "output": inert(story(shown)),
+                "visibility": "after_published" if is_hidden else "visible",
+            }
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

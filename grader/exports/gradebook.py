@@ -1,0 +1,140 @@
+"""Filling one column of the instructor's own gradebook. Every other cell stays as it was."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+from grader.errors import InputError
+from grader.exports.graded import final_grades
+from grader.intake.matching import Directory, Matcher
+from grader.intake.roster import Person, Roster, System, people_in, read_sheet, system_of
+from grader.intake.sheets import Sheet, number, squash
+from grader.ledger import write_whole
+from grader.points import points
+from grader.reports.standings import Standing
+from grader.store import Batch
+
+_GRADE_COLUMNS: dict[System, str] = {  # each captures the assignment's title
+    "canvas": r"(.+) \(\d+\)",
+    "moodle": r"(Grade)",
+    "blackboard": r"(.+?) ?\[.*\] ?\|\d+",
+    "brightspace": r"(.+) Points Grade(?: <.*>)?",
+}
+_MAXIMUM = re.compile(r"(?:Total Pts: (?:up to )?|MaxPoints:)([\d.,]+)")
+
+
+@dataclass
+class Filled:
+    file: Path
+    column: str
+    written: int = 0
+    notes: list[str] = field(default_factory=list)  # who was left out, and anything else to know
+
+
+def export_gradebook(
+    out: str | Path,
+    gradebook: str | Path,
+    *,
+    column: str = "",
+    to: str | Path | None = None,
+    zero_missing: bool = False,
+    course: str | Path | None = None,
+) -> Filled:
+    """Write a filled copy of `gradebook`. `zero_missing` gives 0 for missing or unreadable work."""
+    sheet = read_sheet(Path(gradebook))
+    target = Path(to or Path(out) / f"filled-{sheet.path.name}")
+    if target.resolve() == sheet.path.resolve():
+        raise InputError("The filled gradebook must not replace the original. Choose another --to.")
+    batch, standings = final_grades(Path(out), course)
+    position = _column(sheet, column, batch.selectors)
+    filled = Filled(target, sheet.titles[position])
+    owners, doubts = _owners(sheet, batch, standings.students)
+    filled.notes += doubts
+    comma = sheet.delimiter == ";" and not re.search(r"\d\.\d+(;|$)", sheet.text, re.MULTILINE)
+    most, scales = standings.policy.worth[""], set()
+    for person, row in people_in(sheet):
+        score, why = _score(owners.get(person), zero=zero_missing and not doubts)
+        old = row.at(position)
+        if old.upper() == "EX":
+            score, why = None, "is excused"
+        if score is None:
+            filled.notes.append(f"{person.id} {person.name} {why}, and is left as it was.")
+            continue
+        maximum = number(row.get("maximumgrade")) or _maximum(sheet, position) or most
+        scales.add(maximum)
+        new = points(score * maximum / most if most else 0)
+        if old and number(old) != float(new):
+            filled.notes.append(f"{person.id} {person.name} had {old}, and now has {new}.")
+        row.cells.extend([""] * (position + 1 - len(row.cells)))
+        row.cells[position] = new.replace(".", ",") if comma else new
+        filled.written += 1
+    filled.notes += [f"Scores are scaled from {most:g} points to {m:g}." for m in scales - {most}]
+    write_whole(target, sheet.to_bytes())
+    return filled
+
+
+def _score(standing: Standing | None, *, zero: bool) -> tuple[float | None, str]:
+    if standing and "" in standing.student.adjustments.scores:
+        return standing.score, ""
+    if standing and standing.fault:
+        return None, "was not graded, through a fault of the grader"
+    if not standing or not standing.result:
+        return 0 if zero else None, "has no submission"
+    if standing.result.problem and not standing.student.adjustments.scores:
+        return 0 if zero else None, "handed in something unreadable"
+    return standing.score, ""
+
+
+def _owners(
+    sheet: Sheet, batch: Batch, standings: list[Standing]
+) -> tuple[dict[Person, Standing], list[str]]:
+    """Whose row each grade belongs in, and the submissions for which that is not certain."""
+    book, claims, doubts = Roster.of(sheet), defaultdict(list), []
+    everyone, by_download = Directory(book.people), Matcher(book, batch.system)
+    by_roster = Matcher(book, batch.roster.system if batch.roster else "folder")
+    for standing in standings:
+        student = standing.student
+        if student.unmatched:
+            people, why = [], student.unmatched
+        elif student.person in everyone.with_id(student.person.id):
+            people, why = [student.person], ""
+        elif batch.roster or student.by_hand:
+            people, why = by_roster.people_for(student.person)
+        else:
+            people, why = by_download.people_for(student.person)
+        for person in people:
+            claims[person].append(standing)
+        if not people and standing.student.entry:
+            doubts.append(f"The submission {standing.id} is not exported: {why}.")
+    for person, rivals in claims.items():
+        if len(rivals) > 1:
+            names = " and ".join(standing.id for standing in rivals)
+            doubts.append(f"The submissions {names} are not exported: both fit {person.id}.")
+    return {person: rivals[0] for person, rivals in claims.items() if len(rivals) == 1}, doubts
+
+
+def _column(sheet: Sheet, wanted: str, selectors: list[str]) -> int:
+    pattern = re.compile(_GRADE_COLUMNS.get(system_of(sheet), "(?!)"), re.IGNORECASE)
+    titles = {n: m[1] for n, title in enumerate(sheet.titles) if (m := pattern.fullmatch(title))}
+    if wanted:
+        whole = [n for n, name in enumerate(sheet.columns) if name == squash(wanted)]
+        found = whole or [n for n, title in titles.items() if squash(title) == squash(wanted)]
+    else:
+        named = [n for n, title in titles.items() if squash(title) in map(squash, selectors)]
+        found = named or list(titles)
+    if len(found) != 1:
+        choices = [sheet.titles[n] for n in found or titles] or sheet.titles
+        raise InputError(
+            f"Say which column to fill, with --column. There are: {'; '.join(choices)}"
+        )
+    return found[0]
+
+
+def _maximum(sheet: Sheet, position: int) -> float | None:
+    """From the column's title, or from Canvas's row of possible points."""
+    if stated := _MAXIMUM.search(sheet.titles[position]):
+        return number(stated[1])
+    rows = (row for row in islice(sheet.rows(), 3) if "points possible" in row.at(0).lower())
+    return next((number(row.at(position)) for row in rows), None)

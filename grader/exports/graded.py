@@ -1,0 +1,30 @@
+"""The grades that an export starts from."""
+
+from pathlib import Path
+
+from grader.course.model import Course
+from grader.errors import InputError
+from grader.publishing import publish
+from grader.reports.standings import Standings
+from grader.store import Batch, Store, course_stamp
+
+
+def final_grades(out: Path, course: str | Path | None) -> tuple[Batch, Standings]:
+    """Derived anew, so that a new extension or override counts. The reports are updated too."""
+    store = Store(out.resolve())
+    if not store.batch():
+        raise InputError(f"{out} holds no complete run of `grader grade`.")
+    with store.locked():
+        batch = store.batch()
+        assert batch
+        found = Course.find(course or batch.course)
+        tasks = found.select(batch.selectors)
+        stamps = {module: course_stamp(found, module) for module in {t.module for t in tasks}}
+        for entry in (entry for entry in batch.entries if entry.digest not in batch.faults):
+            raw = store.raw(entry.digest)
+            graded = {task: stamp.course for task, stamp in raw.stamps.items()} if raw else {}
+            if stale := [task.id for task in tasks if graded.get(task.id) != stamps[task.module]]:
+                raise InputError(
+                    f"{stale[0]} has changed since it was graded. Run `grader grade` again."
+                )
+        return batch, publish(found, batch, store).standings

@@ -1,0 +1,58 @@
+"""The zip that makes a Gradescope assignment use this course. It holds the solutions."""
+
+import io
+import zipfile
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from grader.course.model import Course
+from grader.course.packaging import engine_files, files_under
+from grader.course.secret import read_secret
+from grader.errors import InputError
+from grader.ledger import write_whole
+from grader.reports.pages import render
+
+_GRADER_MB = 500  # of a container's memory, what the judge and the template take
+
+
+def export_gradescope(
+    to: str | Path = "autograder.zip",
+    *,
+    only: Sequence[str] = (),
+    memory_mb: int = 768,
+    minutes: int = 10,
+    course: str | Path | None = None,
+) -> Path:
+    """`memory_mb` and `minutes` are as set on Gradescope. Submissions get the spare memory."""
+    found = Course.find(course)
+    found.need_solutions("Autograders")
+    found.select(only)
+    found.assignment(only)
+    if memory_mb < _GRADER_MB + 100:
+        raise InputError(f"The grader needs a container with at least {_GRADER_MB + 100} MB.")
+    limits = found.settings.limits
+    limits = replace(limits, memory_mb=min(limits.memory_mb, memory_mb - _GRADER_MB))
+    files = engine_files(replace(found.settings, limits=limits))
+    for folder in ("solutions", "tests/public", "tests/hidden", "tests/answers"):
+        files |= files_under(found.root, folder)
+    for name in ("conftest.py", "tests/conftest.py"):
+        files |= {name: (found.root / name).read_bytes()} if (found.root / name).exists() else {}
+    files[".grader/secret"] = read_secret(found)
+    files["selectors.json"] = msgspec.json.encode(only)
+    for script in ("setup.sh", "run_autograder"):
+        torch = version("torch").partition("+")[0]
+        files[script] = render(
+            f"gradescope/{script}", torch=torch, seconds=60 * minutes - 20
+        ).encode()
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, data in files.items():
+            member = zipfile.ZipInfo(name)
+            member.external_attr = (0o100755 if data.startswith(b"#!") else 0o100644) << 16
+            archive.writestr(member, data, zipfile.ZIP_DEFLATED)
+    write_whole(Path(to), packed.getvalue())
+    return Path(to)

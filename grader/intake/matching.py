@@ -1,0 +1,81 @@
+"""Joining what a download says of a student to a roster. What is not certain is left unmatched."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from grader.intake.roster import Person, Roster, System
+from grader.intake.sheets import squash
+
+_OWN_NUMBERS = ("canvas", "moodle", "brightspace")  # their ids may equal unrelated ones by chance
+
+
+class Directory:
+    """People by id, by name and by group."""
+
+    def __init__(self, people: Iterable[Person]) -> None:
+        self._index: dict[tuple[str, str], list[Person]] = defaultdict(list)
+        for person in people:
+            keys = {key.casefold() for key in person.keys}
+            entries = {("id", person.id.casefold()), ("group", squash(person.group))}
+            entries |= {("key", key) for key in keys} | {("bare", _bare(key)) for key in keys}
+            for entry in entries | {("name", name) for name in _spellings(person.name)}:
+                self._index[entry].append(person)
+
+    def with_id(self, key: str) -> list[Person]:
+        return self._find("id", key.casefold())
+
+    def with_key(self, key: str) -> list[Person]:
+        """A spreadsheet may have dropped the leading zeros, on either side."""
+        return self._find("key", key.casefold()) or self._find("bare", _bare(key.casefold()))
+
+    def named(self, name: str) -> list[Person]:
+        return self._find("name", squash(name))
+
+    def group(self, name: str) -> list[Person]:
+        return self._find("group", squash(name))
+
+    def _find(self, kind: str, value: str) -> list[Person]:
+        return self._index.get((kind, value), []) if value else []
+
+
+class Matcher:
+    def __init__(self, roster: Roster, system: System) -> None:
+        self._people, self._system = Directory(roster.people), system
+        self._same_ids = roster.system == system and system in ("canvas", "moodle")
+
+    def people_for(self, author: Person) -> tuple[list[Person], str]:
+        """One person, or the members of a group; or else nobody, and why."""
+        if members := self._people.group(author.name or author.id):
+            return members, ""
+        found = self._by_id(author)
+        if not found and not self._same_ids:
+            found = self._people.named(author.name or author.id)
+        if len(found) == 1:
+            return found, ""
+        ids = " and ".join(person.id for person in found)
+        return [], f"it could be from {ids}" if found else "nobody on the roster fits it"
+
+    def _by_id(self, author: Person) -> list[Person]:
+        if self._same_ids:
+            found = self._people.with_id(author.id)
+        else:
+            found = [*dict.fromkeys(p for key in author.keys for p in self._people.with_key(key))]
+        # In Moodle the number may be a team's, and a name is all that tells.
+        if self._system in _OWN_NUMBERS and not (self._same_ids and self._system == "canvas"):
+            return [person for person in found if _could_be(author.name, person.name)]
+        return found
+
+
+def _could_be(written: str, name: str) -> bool:
+    return not name or any(spelling in squash(written) for spelling in _spellings(name))
+
+
+def _spellings(name: str) -> set[str]:
+    """ "Ann Lee", "Lee, Ann" and "leeann" are one name."""
+    words = re.split(r"[\s,]+", name)
+    return {squash("".join(words[n:] + words[:n])) for n in range(len(words))}
+
+
+def _bare(key: str) -> str:
+    return key.lstrip("0") if key.isdigit() else key

@@ -1,0 +1,119 @@
+"""Tables as spreadsheets save them: any separator, letter case, padding, and a title on top."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from unicodedata import normalize
+
+from charset_normalizer import from_bytes
+
+from grader.errors import InputError
+
+MAX_BYTES = 64 * 2**20
+_TITLE_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Row:
+    where: str  # for messages
+    cells: list[str]  # the sheet's own, so that setting one changes the sheet
+    columns: list[str]
+
+    def get(self, *names: str) -> str:
+        """The first of these columns that has a value."""
+        values = (self.at(n) for name in names for n, c in enumerate(self.columns) if c == name)
+        return next(filter(None, values), "")
+
+    def at(self, column: int) -> str:
+        return self.cells[column].strip() if column < len(self.cells) else ""
+
+    def number(self, name: str) -> float | None:
+        text = self.get(name)
+        if text and (value := number(text)) is None:
+            raise self.error(f"{name} must be a plain number such as 7.5, not {text!r}.")
+        return value if text else None
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"{self.where}: {problem}")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    path: Path
+    table: list[list[str]]
+    header: int
+    delimiter: str
+    text: str
+    encoding: str
+
+    @classmethod
+    def read(cls, path: Path, is_header: Callable[[set[str]], bool], needs: str) -> "Sheet":
+        """`is_header` sees a row's cells as `squash` leaves them. `needs` says what it wants."""
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is over {MAX_BYTES // 2**20} MB.")
+        saved = from_bytes(
+            path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9
+        ).best()
+        if saved is None or "\0" in str(saved):
+            raise InputError(f"{path} is not a text table. Save it as CSV UTF-8.")
+        text, fits = str(saved), []
+        for delimiter in ",;\t|":
+            padded = bool(re.search(f'{re.escape(delimiter)} +"', text))  # as in: 1, "Lee, Ann"
+            lines = io.StringIO(text, newline="")
+            try:
+                table = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=padded))
+            except csv.Error as error:
+                raise InputError(f"{path} is not a table: {error}.") from None
+            rows = [n for n, row in enumerate(table) if any(row)][:_TITLE_ROWS]
+            fits += [(table, n, delimiter) for n in rows if is_header({*map(squash, table[n])})]
+        if not fits:
+            raise InputError(f"{path} has no header row with {needs}.")
+        best = max(fits, key=lambda fit: sum(map(bool, fit[0][fit[1]])))
+        marked = saved.bom and saved.encoding == "utf_8"
+        sheet = cls(path, *best, text, "utf-8-sig" if marked else saved.encoding)
+        for row in sheet.rows():
+            if any(row.cells[len(row.columns) :]):
+                raise row.error(
+                    f"it has more cells than the header. Quote cells that hold {best[2]!r}."
+                )
+        return sheet
+
+    @property
+    def titles(self) -> list[str]:
+        return [title.strip() for title in self.table[self.header]]
+
+    @property
+    def columns(self) -> list[str]:
+        return [squash(title) for title in self.titles]
+
+    def rows(self) -> Iterator[Row]:
+        columns = self.columns
+        for position, cells in enumerate(self.table[self.header + 1 :], self.header + 2):
+            if "".join(cells).strip() and [*map(squash, cells)] != columns:
+                yield Row(f"{self.path.name}, row {position}", cells, columns)
+
+    def to_bytes(self) -> bytes:
+        """Saved the way it came."""
+        saved = io.StringIO()
+        quoted = "".join(f'"{title}"{self.delimiter}' for title in self.table[self.header])
+        csv.writer(
+            saved,
+            delimiter=self.delimiter,
+            quoting=csv.QUOTE_ALL if quoted[:-1] in self.text else csv.QUOTE_MINIMAL,
+            lineterminator="\r\n" if "\r" in self.text else "\n",
+        ).writerows(self.table)
+        return saved.getvalue().encode(self.encoding)
+
+
+def squash(text: str) -> str:
+    """Letters and digits only, in lower case: "Student ID " and "student_id" are one column."""
+    return re.sub(r"[\W_]", "", normalize("NFKC", text).casefold())
+
+
+def number(text: str) -> float | None:
+    """With a decimal point or comma. "1,000" could mean either, and is no number."""
+    plain = re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+|\d+,(?!\d{3}$)\d+)", text.strip())
+    return float(text.replace(",", ".")) if plain else None

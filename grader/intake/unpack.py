@@ -1,0 +1,68 @@
+"""Getting a class's files out of an archive."""
+
+import errno
+import shutil
+from pathlib import Path
+
+from grader.errors import InputError
+from grader.submission import files
+from grader.submission.files import ARCHIVES, MB, Member, is_clutter
+
+MAX_CLASS_ENTRIES = 1_000_000
+MAX_CLASS_BYTES = 16 * 1024 * MB
+_MAX_DEPTH = 40
+_RECORDS = {".txt": MB // 16, "submission_metadata.yml": 512 * MB}  # what an LMS adds to the work
+_BAD_NAME = (errno.ENAMETOOLONG, errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.EINVAL)
+
+
+def unpack(source: Path, folder: Path) -> dict[Path, str]:
+    """Returns the paths that are refused, and why. They cost only their own student."""
+    if not source.is_file() or not source.name.lower().endswith(ARCHIVES):
+        what = "is neither a folder nor a zip or tar archive" if source.exists() else "is missing"
+        raise InputError(f"{source} {what}. For one submission, use `grader check --submission`.")
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    refused, size = dict[Path, str](), 0
+    try:
+        with source.open("rb") as stream:
+            for count, member in enumerate(files.archive_members(stream, source.name)):
+                if count > MAX_CLASS_ENTRIES or size > MAX_CLASS_BYTES:
+                    most = f"{MAX_CLASS_ENTRIES:,} files or {MAX_CLASS_BYTES // MB:,} MB"
+                    raise InputError(f"{source} is too large: it has more than {most}.")
+                parts = [p for p in member.path.parts if p.strip("/.") and ":" not in p[1:2]]
+                if parts and not any(map(is_clutter, parts)):
+                    target = folder.joinpath(*parts[:_MAX_DEPTH])
+                    written, problem = _copy(member, target)
+                    size += written
+                    refused |= {target: problem} if problem else {}
+    except files.READ_ERRORS as error:
+        if getattr(error, "errno", None) == errno.ENOSPC:
+            raise
+        raise InputError(f"{source} cannot be read: {files.reason(error)}.") from None
+    return refused
+
+
+def _copy(member: Member, target: Path) -> tuple[int, str]:
+    """Keep only what can be used. Any other file leaves an empty one, so that it can be listed."""
+    records = (most for end, most in _RECORDS.items() if target.name.endswith(end))
+    most, problem, data = (
+        files.size_limit(target.name) or next(records, 0),
+        files.danger(member),
+        b"",
+    )
+    try:
+        if member.open and not problem and member.size <= most:
+            data = member.read()
+    except files.READ_ERRORS as error:
+        problem = f"{files.printable(member.path)} is damaged: {files.reason(error)}."
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with target.open("wb") as copy:
+            copy.write(data)
+            if files.size_limit(target.name) and member.size > most:
+                copy.truncate(most + 1)  # takes no room, and reading it names the limit
+    except OSError as error:
+        if error.errno not in _BAD_NAME:
+            raise
+        problem = f"{files.printable(member.path)[:200]} cannot be unpacked: {error.strerror}."
+    return len(data), problem

@@ -1,0 +1,1 @@
+"""From raw results to final grades: weights, lateness and overrides. No student code runs."""

@@ -1,0 +1,121 @@
+"""The class list: for each student their submission, if any, and the instructor's adjustments."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from grader.course.assignments import Assignment
+from grader.intake.entries import Entry
+from grader.intake.matching import Directory, Matcher
+from grader.intake.roster import Person, Roster, System
+from grader.intake.sheets import Row
+from grader.policy import adjustments
+from grader.policy.adjustments import Adjustments, rows_of
+
+
+@dataclass
+class Student:
+    id: str  # unique in the class, and the name of their folder
+    person: Person
+    entry: Entry | None  # None if they handed in nothing
+    unmatched: str = ""  # why this submission is nobody's yet
+    by_hand: bool = False  # matched in matches.csv
+    adjustments: Adjustments = field(default_factory=Adjustments)
+
+
+def class_list(
+    entries: Sequence[Entry], system: System, roster: Roster | None, out: Path
+) -> list[Student]:
+    manual = _manual_matches(entries, roster, out)
+    matcher = roster and Matcher(roster, system)
+    students = []
+    for entry in entries:
+        if entry.id in manual:
+            students += [Student("", person, entry, by_hand=True) for person in manual[entry.id]]
+        elif entry.doubt:
+            students.append(Student("", Person(entry.id), entry, entry.doubt))
+        else:
+            for author in entry.authors:
+                people, why = matcher.people_for(author) if matcher else ([author], "")
+                students += [Student("", p, entry, why) for p in people or [author]]
+    students = _one_submission_each(students)
+    present = {student.person for student in students if not student.unmatched}
+    students += [
+        Student("", p, None) for p in (roster.people if roster else ()) if p not in present
+    ]
+    _give_ids(students)
+    return sorted(students, key=lambda student: student.id.casefold())
+
+
+def adjust(
+    students: list[Student], assignment: Assignment | None, worth: dict[str, float], out: Path
+) -> None:
+    by_person = {replace(s.person, id=s.id, keys=(s.id, *s.person.keys)): s for s in students}
+    directory = Directory(by_person)
+    for row in rows_of(out, "extensions.csv"):
+        adjustments.extend(row, assignment, by_person[_one(directory, row)].adjustments)
+    for row in rows_of(out, "overrides.csv"):
+        adjustments.override(row, worth, by_person[_one(directory, row)].adjustments)
+
+
+def _one(directory: Directory, row: Row, column: str = "student") -> Person:
+    text = row.get(column).lstrip("'#")
+    found = directory.with_id(text) or directory.with_key(text) or directory.named(text)
+    if len(found) != 1:
+        problem = (
+            f"could be {' or '.join(p.id for p in found)}" if found else "is not in this class"
+        )
+        raise row.error(f"the {column} {text!r} {problem}. Use an id from grades.csv.")
+    return found[0]
+
+
+def _manual_matches(
+    entries: Sequence[Entry], roster: Roster | None, out: Path
+) -> dict[str, list[Person]]:
+    """Several rows for one submission make a group."""
+    owners = {Person(e.id, keys=(e.id, f"unmatched-{e.id}")): e.id for e in entries}
+    submissions, people = Directory(owners), roster and Directory(roster.people)
+    matches = defaultdict(list)
+    for row in rows_of(out, "matches.csv"):
+        if not (key := row.get("student")):
+            raise row.error("the student is missing.")
+        person = _one(people, row) if people else Person(key, keys=(key,))
+        matches[owners[_one(submissions, row, "submission")]].append(person)
+    return matches
+
+
+def _one_submission_each(students: list[Student]) -> list[Student]:
+    """Of two that fit one student, the one matched by hand counts; else the later; else neither."""
+    claims = defaultdict(list)
+    for student in students:
+        claims[student.person.id if not student.unmatched else id(student)].append(student)
+    for rivals in (found for found in claims.values() if len(found) > 1):
+        chosen = [student for student in rivals if student.by_hand]
+        entries = [student.entry for student in rivals if student.entry]
+        times = [e.submitted for e in entries if e.submitted and e.submitted.tzinfo]
+        if not chosen and len(set(times)) == len(rivals):  # only Gradescope, whose ids are sure
+            chosen = [rivals[times.index(max(times))]]
+        for student, entry in zip(rivals, entries, strict=True):
+            if len(chosen) != 1 or student is not chosen[0]:
+                student.unmatched = f"another submission also fits {student.person.id}"
+                student.person = Person(entry.id, student.person.name)
+    return students
+
+
+def _give_ids(students: list[Student]) -> None:
+    """An unmatched submission keeps its own id, unless a student has that one."""
+    uses = Counter(student.person.id.casefold() for student in students)
+    taken = set()
+    for student in students:
+        name = student.person.id
+        if student.unmatched and uses[name.casefold()] > 1:
+            name = f"unmatched-{name}"
+        name = re.sub(r"[/\\\0]|^\.", lambda found: f"%{ord(found[0]):02X}", name)[:120] or "_"
+        while name in taken:
+            name += "+"
+        student.id = name
+        taken.add(name)

@@ -1,0 +1,125 @@
+"""How a class did, in the terms that the class page, the table and the terminal share."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import mean, median
+
+from grader.intake.roster import System
+from grader.policy.grades import Policy
+from grader.policy.students import Student
+from grader.results import Diagnosis, Result
+from grader.similarity import Pair
+
+_MOST = 10  # hard tasks, and common mistakes
+
+
+@dataclass(frozen=True)
+class Standing:
+    student: Student
+    result: Result | None  # final, and without its checks
+    days_late: int | None
+    fault: str  # why the grader failed on it
+
+    @property
+    def id(self) -> str:
+        return self.student.id
+
+    @property
+    def score(self) -> float | None:
+        """None is not a zero: nothing was handed in, or the grader failed."""
+        return self.result.score if self.result else self.student.adjustments.scores.get("")
+
+    def attention(self) -> Iterator[tuple[str, str]]:
+        """What needs a person, each with its kind."""
+        student, result = self.student, self.result
+        settled = "" in student.adjustments.scores
+        if self.fault and not settled:
+            yield "Not graded, through a fault of the grader", self.fault
+        if student.unmatched:
+            yield "Unmatched", f"{student.unmatched}. Name the student in matches.csv."
+        if result and result.problem and not settled:
+            yield "Unreadable", result.problem
+        if student.entry and student.entry.marked_late and self.days_late is None and not settled:
+            yield "Marked late, with no time", "No penalty applies until extensions.csv has one."
+        for kind, status in [("Timed out", "timeout"), ("Used what is off limits", "forbidden")]:
+            tasks = [t.id for t in result.tasks if t.status == status] if result else []
+            if tasks := [task for task in tasks if task not in student.adjustments.scores]:
+                yield kind, ", ".join(tasks)
+        if result and result.flags:
+            yield "Flagged", "; ".join(result.flags)
+        if not student.entry and not settled:
+            yield "Handed in nothing", ""
+
+
+@dataclass(frozen=True)
+class Standings:
+    course: str
+    policy: Policy
+    system: System
+    students: list[Standing]
+    pairs: Sequence[Pair]
+
+    @cached_property
+    def results(self) -> list[Result]:
+        return [s.result for s in self.students if s.result and not s.result.problem]
+
+    @property
+    def mean(self) -> float:
+        return mean([result.score for result in self.results] or [0])
+
+    @property
+    def median(self) -> float:
+        return median([result.score for result in self.results] or [0])
+
+    @property
+    def devices(self) -> str:
+        on_cuda = any(result.devices["cuda"] == "ran" for result in self.results)
+        return f"cpu: ran, cuda: {'ran' if on_cuda else 'not run'}"
+
+    @property
+    def about_times(self) -> str:
+        """Said when there is a deadline, but no way to tell who met it."""
+        unknown = [
+            s.student.entry for s in self.students if s.days_late is None and s.student.entry
+        ]
+        if not (self.policy.assignment and self.policy.assignment.due and unknown):
+            return ""
+        said = (
+            f"There is no reliable time for {len(unknown)} students, so they have no late penalty."
+        )
+        if any(entry.submitted for entry in unknown):
+            return (
+                f"{said} The download's times have no zone: set the assignment's download_timezone."
+            )
+        return f"{said} Times can be given in extensions.csv, under `submitted`."
+
+    def attention(self) -> dict[str, list[tuple[Standing, str]]]:
+        """By kind, the most pressing first."""
+        found = defaultdict(list)
+        for standing in self.students:
+            for kind, text in standing.attention():
+                found[kind].append((standing, text))
+        order = ("Not graded", "Unmatched", "Unreadable", "Marked", "Timed", "Used", "Flagged", "")
+        return dict(
+            sorted(found.items(), key=lambda item: [*map(item[0].startswith, order)].index(True))
+        )
+
+    def distribution(self) -> list[int]:
+        """How many scores lie in each tenth of the maximum."""
+        tenths = Counter(min(9, int(10 * r.score / (r.max_score or 1))) for r in self.results)
+        return [tenths[n] for n in range(10)]
+
+    def hardest(self) -> list[tuple[str, float, int]]:
+        """Tasks, with the share of their points that the class earned, and how many passed."""
+        rows = []
+        for column in zip(*(result.tasks for result in self.results), strict=True):
+            if most := sum(task.max_score for task in column):
+                passed = sum(task.status == "passed" for task in column)
+                rows.append((column[0].id, sum(task.score for task in column) / most, passed))
+        return sorted((row for row in rows if row[1] < 1), key=lambda row: row[1])[:_MOST]
+
+    def common_mistakes(self) -> list[tuple[tuple[str, Diagnosis], int]]:
+        tasks = (task for result in self.results for task in result.tasks)
+        return Counter((t.id, t.diagnosis) for t in tasks if t.diagnosis).most_common(_MOST)
