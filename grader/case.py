@@ -1,5 +1,6 @@
 """The `case` fixture: inputs for one check, the same for the reference and for the student."""
 
+import shutil
 import tempfile
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -9,11 +10,19 @@ from typing import Any
 import numpy as np
 import torch
 
-DRAWN: list[tuple[torch.Tensor, torch.Tensor]] = []  # the running scenario's inputs, and copies
+# What the running scenario has made: its inputs, each with a copy, and its folders.
+_drawn: list[tuple[torch.Tensor, torch.Tensor]] = []
+_folders: list[str] = []
+
+
+def forget_scenario() -> None:
+    _drawn.clear()
+    while _folders:
+        shutil.rmtree(_folders.pop(), ignore_errors=True)
 
 
 def changed_inputs() -> list[int]:
-    return [n for n, (now, then) in enumerate(DRAWN) if not _same(now.detach(), then)]
+    return [n for n, (now, then) in enumerate(_drawn) if not _same(now.detach(), then)]
 
 
 def _same(now: torch.Tensor, then: torch.Tensor) -> bool:
@@ -41,7 +50,7 @@ class Case:
     ) -> torch.Tensor:
         """A leaf on the check's device. `compare` fails if only the student's code changes it."""
         tensor = torch.tensor(values, dtype=dtype, device=self.device)
-        DRAWN.append((tensor, tensor.clone()))
+        _drawn.append((tensor, tensor.clone()))
         return tensor.requires_grad_(requires_grad)
 
     def randn(
@@ -68,8 +77,9 @@ class Case:
             output.backward(output.new_tensor(self.rng.standard_normal(output.shape)))
 
     def folder(self) -> Path:
-        """A new, empty folder that the scenario may write to."""
-        return Path(tempfile.mkdtemp())
+        """A new, empty folder that lasts as long as the scenario."""
+        _folders.append(tempfile.mkdtemp())
+        return Path(_folders[-1])
 
     def raised(self, action: Callable[[], object]) -> str:
         """The name of the built-in exception that `action()` raises, or "no exception"."""

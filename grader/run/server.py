@@ -20,7 +20,7 @@ import numpy as np
 import torch
 from msgspec.structs import replace
 
-from grader.case import DRAWN, changed_inputs
+from grader.case import changed_inputs, forget_scenario
 from grader.run.capture import Printed, encode
 from grader.run.channel import Channel
 from grader.run.guard import Guard
@@ -115,7 +115,7 @@ class Server:
     def _reset(self, seed: int) -> None:
         """Undo the global switches that an earlier check may have left set."""
         os.chdir(self._scratch)
-        DRAWN.clear()
+        forget_scenario()
         random.seed(seed)
         np.random.seed(seed)
         np.seterr(all="ignore")
