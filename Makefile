@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/grader demo
 
 test: .venv/installed
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -17,7 +17,7 @@ lint: .venv/installed
 	$(BIN)/grader build --check --course benchmarks/comparison
 
 audit: .venv/installed
-	$(BIN)/grader audit --mutate
+	$(BIN)/grader audit
 
 benchmark: .venv/installed
 	$(BIN)/python -m benchmarks.speed

@@ -10,7 +10,7 @@ from grader.errors import InputError
 from grader.exports.graded import final_grades
 from grader.intake.matching import Directory, Matcher
 from grader.intake.roster import Person, Roster, System, people_in, read_sheet, system_of
-from grader.intake.sheets import Sheet, number, squash
+from grader.intake.sheets import Row, Sheet, number, squash
 from grader.ledger import write_whole
 from grader.points import points
 from grader.reports.standings import Standing
@@ -62,7 +62,7 @@ def export_gradebook(
         if score is None:
             filled.notes.append(f"{person.id} {person.name} {why}, and is left as it was.")
             continue
-        maximum = number(row.get("maximumgrade")) or _maximum(sheet, position) or most
+        maximum = _maximum(sheet, row, position) or most
         scales.add(maximum)
         new = points(score * maximum / most if most else 0)
         if old and number(old) != float(new):
@@ -70,7 +70,10 @@ def export_gradebook(
         row.cells.extend([""] * (position + 1 - len(row.cells)))
         row.cells[position] = new.replace(".", ",") if comma else new
         filled.written += 1
-    filled.notes += [f"Scores are scaled from {most:g} points to {m:g}." for m in scales - {most}]
+    for scale in sorted(scales):
+        filled.notes.append(
+            f"Scores are out of {scale:g}{f', scaled from {most:g}' * (scale != most)}."
+        )
     write_whole(target, sheet.to_bytes())
     return filled
 
@@ -132,9 +135,13 @@ def _column(sheet: Sheet, wanted: str, selectors: list[str]) -> int:
     return found[0]
 
 
-def _maximum(sheet: Sheet, position: int) -> float | None:
-    """From the column's title, or from Canvas's row of possible points."""
-    if stated := _MAXIMUM.search(sheet.titles[position]):
-        return number(stated[1])
-    rows = (row for row in islice(sheet.rows(), 3) if "points possible" in row.at(0).lower())
-    return next((number(row.at(position)) for row in rows), None)
+def _maximum(sheet: Sheet, row: Row, position: int) -> float | None:
+    """As the row, the column's title or Canvas's row of possible points states it."""
+    in_title = _MAXIMUM.findall(sheet.titles[position])
+    tops = (top for top in islice(sheet.rows(), 3) if "pointspossible" in map(squash, top.cells))
+    stated = [row.get("maximumgrade"), *in_title, *(top.at(position) for top in tops)]
+    for text in filter(None, stated):
+        if (maximum := number(text)) is None:
+            raise InputError(f"{sheet.path.name}: the column's maximum, {text!r}, is no number.")
+        return maximum
+    return None

@@ -8,6 +8,7 @@ from unicodedata import normalize
 
 from msgspec import Struct
 
+from grader.errors import InputError
 from grader.intake.sheets import Row, Sheet
 
 System = Literal["folder", "canvas", "moodle", "blackboard", "brightspace", "gradescope"]
@@ -42,7 +43,9 @@ class Roster(Struct, frozen=True):
 
     @classmethod
     def of(cls, sheet: Sheet) -> "Roster":
-        return cls(system_of(sheet), tuple(person for person, _ in people_in(sheet)))
+        if not (people := tuple(person for person, _ in people_in(sheet))):
+            raise InputError(f"{sheet.path} lists no students.")
+        return cls(system_of(sheet), people)
 
 
 def read_sheet(path: Path) -> Sheet:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from unicodedata import normalize
 
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from grader.errors import InputError
 
@@ -48,18 +48,18 @@ class Sheet:
     delimiter: str
     text: str
     encoding: str
+    byte_order_mark: bytes
 
     @classmethod
     def read(cls, path: Path, is_header: Callable[[set[str]], bool], needs: str) -> "Sheet":
         """`is_header` sees a row's cells as `squash` leaves them. `needs` says what it wants."""
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is over {MAX_BYTES // 2**20} MB.")
-        saved = from_bytes(
-            path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9
-        ).best()
-        if saved is None or "\0" in str(saved):
+        data = path.read_bytes()
+        saved = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+        text, encoding, fits = saved.unicode_markup or "", saved.original_encoding or "utf-8", []
+        if "\0" in text or saved.contains_replacement_characters:
             raise InputError(f"{path} is not a text table. Save it as CSV UTF-8.")
-        text, fits = str(saved), []
         for delimiter in ",;\t|":
             padded = bool(re.search(f'{re.escape(delimiter)} +"', text))  # as in: 1, "Lee, Ann"
             lines = io.StringIO(text, newline="")
@@ -72,8 +72,7 @@ class Sheet:
         if not fits:
             raise InputError(f"{path} has no header row with {needs}.")
         best = max(fits, key=lambda fit: sum(map(bool, fit[0][fit[1]])))
-        marked = saved.bom and saved.encoding == "utf_8"
-        sheet = cls(path, *best, text, "utf-8-sig" if marked else saved.encoding)
+        sheet = cls(path, *best, text, encoding, data.removesuffix(text.encode(encoding)))
         for row in sheet.rows():
             if any(row.cells[len(row.columns) :]):
                 raise row.error(
@@ -105,7 +104,7 @@ class Sheet:
             quoting=csv.QUOTE_ALL if quoted[:-1] in self.text else csv.QUOTE_MINIMAL,
             lineterminator="\r\n" if "\r" in self.text else "\n",
         ).writerows(self.table)
-        return saved.getvalue().encode(self.encoding)
+        return self.byte_order_mark + saved.getvalue().encode(self.encoding)
 
 
 def squash(text: str) -> str:
@@ -115,5 +114,5 @@ def squash(text: str) -> str:
 
 def number(text: str) -> float | None:
     """With a decimal point or comma. "1,000" could mean either, and is no number."""
-    plain = re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+|\d+,(?!\d{3}$)\d+)", text.strip())
+    plain = re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+|\d+,(?!\d{3}$)\d+)([eE][+-]?\d\d?)?", text.strip())
     return float(text.replace(",", ".")) if plain else None

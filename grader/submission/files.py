@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 from grader.errors import InputError
 from grader.submission.notebooks import code_cells, unix_lines
@@ -42,7 +42,7 @@ class Member:
     path: PurePosixPath
     size: int
     open: Callable[[], IO[Any] | None] | None
-    packed: bool = True
+    packed: Literal["zip", "tar", ""] = ""
 
     def read(self) -> bytes:
         stream = self.open and self.open()
@@ -130,13 +130,15 @@ def archive_members(archive: IO[bytes], name: str) -> Iterator[Member]:
                         # The other methods cannot be unpacked a bounded piece at a time.
                         raise ValueError("it uses an unusual compression method")
                     path = PurePosixPath(info.filename.replace("\\", "/"))
-                    yield Member(path, info.file_size, None if link else partial(zipped.open, info))
+                    yield Member(
+                        path, info.file_size, None if link else partial(zipped.open, info), "zip"
+                    )
     else:
         with tarfile.open(fileobj=archive, tarinfo=_BoundedTarInfo) as tar:
             for entry in tar:
                 opener = partial(tar.extractfile, entry) if entry.isreg() else None
                 if not entry.isdir():
-                    yield Member(PurePosixPath(entry.name), entry.size, opener)
+                    yield Member(PurePosixPath(entry.name), entry.size, opener, "tar")
                 elif len(tar.members) > MAX_ENTRIES:  # type: ignore[attr-defined]
                     raise ValueError(f"it has more than {MAX_ENTRIES:,} entries")
 
@@ -166,7 +168,7 @@ def folder_members(folder: Path) -> Iterator[Member]:
 def _disk_member(file: Path, name: str) -> Member:
     status = file.lstat()
     opener = partial(file.open, "rb") if stat.S_ISREG(status.st_mode) else None
-    return Member(PurePosixPath(name), status.st_size, opener, packed=False)
+    return Member(PurePosixPath(name), status.st_size, opener)
 
 
 class _Reader:
@@ -178,7 +180,10 @@ class _Reader:
     def take(self, members: Iterator[Member], inside: tuple[str, ...] = ()) -> None:
         for member in members:
             self._entries += 1
-            self._unpacked += member.size if member.packed else 0
+            # A tar must be unpacked to be listed. Of a zip, only what is read counts.
+            wanted = size_limit(member.path.name) and not any(map(is_clutter, member.path.parts))
+            costs = member.packed == "tar" or (member.packed and wanted)
+            self._unpacked += member.size if costs else 0
             _at_most(self._entries, MAX_ENTRIES, f"{MAX_ENTRIES:,} files")
             _at_most(self._unpacked, MAX_ARCHIVES, f"{MAX_ARCHIVES // MB} MB to unpack")
             if refusal := danger(member):

@@ -47,7 +47,7 @@ class Program:
 
     def definition(self, name: str) -> Statement | None:
         """The last statement that binds the name, unconditionally if any does."""
-        binders = self.binders.get(name, [])
+        binders = self.binders.get(name, []) if any(name in cell for cell in self._cells) else []
         plain = [s for s in binders if s.error or isinstance(s.node, _PLAIN_BINDERS)]
         certain = [s for s in plain[-1:] if not s.is_stub]
         return (certain or binders)[-1] if binders else None

@@ -36,9 +36,8 @@ def survey(
     """Find the tasks of the `wanted` modules. `modules` has the whole course's task names."""
     found, used = Survey(), dict[Program, list[str]]()
     for module in wanted:
-        others = {other.lower() for other in modules} - {module.lower()}
-        ranks = {p: _rank(p, module, modules[module]) for p in programs if _stem(p) not in others}
-        ranked = sorted((p for p in ranks if any(ranks[p][:2])), key=ranks.__getitem__)[::-1]
+        ranks = _candidates(programs, module, modules)
+        ranked = sorted(ranks, key=ranks.__getitem__, reverse=True)
         for name in modules[module]:
             attempts = [program for program in ranked if _attempt(program, name)]
             for best in (attempts or [p for p in ranked if p.definition(name)])[:1]:
@@ -61,17 +60,30 @@ def survey(
         if unwanted := [module for module in written if module not in wanted]:
             found.notes.append(f"This looks like {', '.join(unwanted)}, not {', '.join(wanted)}.")
     imports = "".join(line for program in used for line in program.lines if "import " in line)
-    idle = {module.lower() for module in modules if module not in wanted and module not in imports}
-    signs = (s for p in programs if _stem(p) not in idle for s in signs_of_tampering(p))
+    reachable = (p for p in programs if p in used or _stem(p) in imports or "__init__" in p.file)
+    signs = (sign for program in reachable for sign in signs_of_tampering(program))
     found.flags = [*dict.fromkeys(found.flags), *islice(dict.fromkeys(signs), _MOST)]
     found.notes = list(dict.fromkeys(found.notes))
     return found
 
 
-def _rank(program: Program, module: str, names: list[str]) -> tuple[int, ...]:
-    """The module's own name wins, then more work, then a shorter path."""
-    attempts = sum(_attempt(program, name) for name in names)
-    return _stem(program) == module.lower(), attempts, -len(program.file)
+def _candidates(
+    programs: Sequence[Program], module: str, modules: dict[str, list[str]]
+) -> dict[Program, tuple[int, ...]]:
+    """The module's own name ranks highest, then more work, then a shorter path.
+
+    Files that are named after other modules are looked at only if there is no work elsewhere.
+    """
+    others = {other.lower() for other in modules} - {module.lower()}
+    ranks: dict[Program, tuple[int, ...]] = {}
+    for named_otherwise in (False, True):
+        for program in (p for p in programs if (_stem(p) in others) == named_otherwise):
+            attempts = sum(_attempt(program, name) for name in modules[module])
+            if attempts or _stem(program) == module.lower():
+                ranks[program] = _stem(program) == module.lower(), attempts, -len(program.file)
+        if any(rank[1] for rank in ranks.values()):
+            break
+    return ranks
 
 
 def _stem(program: Program) -> str:

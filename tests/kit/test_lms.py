@@ -271,6 +271,11 @@ def test_tables_read_the_same_however_they_were_saved(term, how):
     assert term.grades.results[0].name == "Ñ, Zoë"
 
 
+def test_a_short_table_in_utf_8_is_not_taken_for_another_encoding(term):
+    term.grade(CLONES, "github,name\nzn,斥历哗绘斥历\n")
+    assert "斥历哗绘斥历" in [result.name for result in term.grades.results]
+
+
 def test_an_id_that_lost_its_zeros_is_still_found(term):
     assert (
         term.grade(CLONES, saved(ROSTER), overrides="student,score,reason\n246,1,x")["00246"] == 1
@@ -283,6 +288,7 @@ def test_an_id_that_lost_its_zeros_is_still_found(term):
         ("roster", "id,name\n1.23E+11,A", "row 2: a spreadsheet has rounded the id"),
         ("roster", "id,name\n1,A\n1,B", "row 3: two students have the id 1"),
         ("roster", "id,name\n1,Other, An", "more cells than the header"),
+        ("roster", "id,name\n", "lists no students"),
         ("roster", "a,b\n1,2", "no header row"),
         ("roster", zipped({"sheet.xml": "\0" * 99}), "Save it as CSV"),
         ("overrides", "student,score,reason\nnobody,1,x", "'nobody' is not in this class"),

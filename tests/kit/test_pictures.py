@@ -1,12 +1,9 @@
 """Pictures in the report, as a browser with no network shows them."""
 
-import os
-import shutil
-import subprocess
-
 import pytest
 from PIL import Image, ImageStat
 
+from browser import browse, needs_browser
 from kit_support import ROOT, run, write
 
 WRONG = {
@@ -21,7 +18,6 @@ TASKS = [
     "transforms.RandomHorizontalFlip",
     "autograd.backward_graph",
 ]
-CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 
 
 @pytest.fixture(scope="module")
@@ -41,22 +37,11 @@ def test_each_kind_is_drawn(report, words):
     assert any(words in figure for figure in figures[1:])
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+@needs_browser
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1200), ("dark", 500)])
 def test_a_browser_shows_it_offline(report, tmp_path, scheme, width):
-    options = [
-        *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
-        *("--disable-background-networking", "--disable-component-update"),
-        *("--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={tmp_path}"),
-        *("--enable-logging=stderr", f"--window-size={width},900"),
-        *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
-        f"--blink-settings=preferredColorScheme={int(scheme == 'light')}",
-        f"--screenshot={tmp_path / 'page.png'}",
-    ]
-    browser = subprocess.run(
-        [CHROMIUM, *options, report.as_uri()], capture_output=True, timeout=120
-    )
-    assert b"CONSOLE" not in browser.stderr  # where a blocked request would be logged
+    scheme_option = f"--blink-settings=preferredColorScheme={int(scheme == 'light')}"
+    browse(report, scheme_option, f"--window-size={width},900", f"--screenshot={tmp_path}/page.png")
     shade = ImageStat.Stat(Image.open(tmp_path / "page.png").convert("L"))
     assert (shade.mean[0] > 128) == (scheme == "light")
     assert shade.stddev[0] > 10

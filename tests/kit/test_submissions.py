@@ -69,6 +69,8 @@ exit()
 FOLDERS = {
     "wrapped": {"hw/exercises/basics.py": RIGHT, "__MACOSX/hw/._basics.py": b"\0\5"},
     "renamed": {"Basics (1).py": RIGHT},
+    "named-otherwise": {"basics.py": STUB, "extras.py": RIGHT},
+    "vendored": {"basics.py": RIGHT} | {f"lib/m{n}.py": "x = f(1)\n" * 10**5 for n in range(5)},
     "upper-case": {"BASICS.PY": RIGHT},
     "beside-stub": {"basics.py": STUB, "hw3_final.py": RIGHT},
     "old-copy": {"basics.py": RIGHT, "basics_old.py": double_that("return x")},
