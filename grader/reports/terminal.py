@@ -26,7 +26,7 @@ _LOOKS: dict[Role, tuple[str, int]] = {  # style and indent
     "diagnosis": ("bold yellow", 2),
     "advice": ("yellow", 4),
 }
-_PLAIN_MARKS = str.maketrans("✓✗⧗⊘·", "+xT/-")
+_PLAIN_MARKS = str.maketrans("✓✗◷⊘·", "+xT/-")
 
 
 def say(console: Console, text: str, style: str = "", indent: int = 0) -> None:

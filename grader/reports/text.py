@@ -15,7 +15,7 @@ MARKS: dict[Status, str] = {
     "passed": "✓",
     "failed": "✗",
     "error": "!",
-    "timeout": "⧗",
+    "timeout": "◷",
     "forbidden": "⊘",
     "not_attempted": "·",
 }

@@ -290,7 +290,7 @@ def test_an_id_that_lost_its_zeros_is_still_found(term):
         ("roster", "id,name\n1,Other, An", "more cells than the header"),
         ("roster", "id,name\n", "lists no students"),
         ("roster", "a,b\n1,2", "no header row"),
-        ("roster", zipped({"sheet.xml": "\0" * 99}), "Save it as CSV"),
+        ("roster", b"PK\3\4\x14\0\0\0 an .xlsx file", "Save it as CSV"),
         ("overrides", "student,score,reason\nnobody,1,x", "'nobody' is not in this class"),
         ("overrides", "student,score,reason\n7,1,", "needs a reason"),
         ("overrides", "student,score,reason\n7,11,x", "from 0 to 10"),
