@@ -3,7 +3,8 @@
 import hashlib
 import os
 from collections.abc import Mapping
-from pathlib import Path, PurePath
+from itertools import count
+from pathlib import Path
 from typing import Literal
 
 # "edited" is a person's file whose generated version has not changed; "diverged" one where it has.
@@ -11,10 +12,10 @@ State = Literal["current", "written", "removed", "outdated", "edited", "diverged
 
 
 class Ledger:
-    """The checksums of the files generated in one folder, kept there in `.generated`."""
+    """The checksums of the files generated in one folder, kept there in a dotfile."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._file = folder, folder / ".generated"
+    def __init__(self, folder: Path, name: str = ".generated") -> None:
+        self._folder, self._file = folder, folder / name
         lines = self._file.read_text("utf-8").splitlines() if self._file.exists() else []
         self._sums = {name: value for value, _, name in (line.partition("  ") for line in lines)}
 
@@ -45,9 +46,20 @@ class Ledger:
             write_whole(self._file, "".join(lines).encode())
         return states
 
+    def replace(self, files: Mapping[str, bytes]) -> list[Path]:
+        """Write these whatever is there. Edited files are moved aside, and are returned."""
+        kept = []
+        for name, data in files.items():
+            file = self._folder / name
+            if self.edited(name) and file.read_bytes() != data:
+                names = (file.with_stem(f"{file.stem}.edited-{n}") for n in count(1))
+                kept.append(file.rename(next(new for new in names if not new.exists())))
+        self.update(files)
+        return kept
+
     def _is_inside(self, name: str) -> bool:
         """The ledger of a student's folder is the student's to edit."""
-        file = self._folder / PurePath(name)
+        file = self._folder / name
         return file.resolve().is_relative_to(self._folder.resolve()) and file.is_file()
 
     def _on_disk(self, name: str) -> str | None:

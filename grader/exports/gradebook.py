@@ -11,7 +11,7 @@ from grader.exports.graded import final_grades
 from grader.intake.matching import Directory, Matcher
 from grader.intake.roster import Person, Roster, System, people_in, read_sheet, system_of
 from grader.intake.sheets import Row, Sheet, number, squash
-from grader.ledger import write_whole
+from grader.ledger import Ledger
 from grader.points import points
 from grader.reports.standings import Standing
 from grader.store import Batch
@@ -74,7 +74,10 @@ def export_gradebook(
         filled.notes.append(
             f"Scores are out of {scale:g}{f', scaled from {most:g}' * (scale != most)}."
         )
-    write_whole(target, sheet.to_bytes())
+    filled.notes += filter(None, [standings.about_times])
+    ledger = Ledger(target.parent, f".generated-{target.name}")
+    for kept in ledger.replace({target.name: sheet.to_bytes()}):
+        filled.notes.append(f"{target.name} had been edited, and is kept as {kept.name}.")
     return filled
 
 

@@ -42,14 +42,17 @@ class Directory:
 class Matcher:
     def __init__(self, roster: Roster, system: System) -> None:
         self._people, self._system = Directory(roster.people), system
-        self._same_ids = roster.system == system and system in ("canvas", "moodle")
+        self._numbered = roster.system in ("canvas", "moodle")  # its ids are the LMS's own
+        self._same_ids = self._numbered and roster.system == system
 
     def people_for(self, author: Person) -> tuple[list[Person], str]:
         """One person, or the members of a group; or else nobody, and why."""
-        if members := self._people.group(author.name or author.id):
-            return members, ""
         found = self._by_id(author)
-        if not found and not self._same_ids:
+        # An LMS files a group's work under one member's id, or under a number of the group's own.
+        if members := self._people.group(author.name or ("" if found else author.id)):
+            return members, ""
+        # Where an id should have matched, a name that does may be a namesake's.
+        if not found and not self._same_ids and self._system not in ("blackboard", "gradescope"):
             found = self._people.named(author.name or author.id)
         if len(found) == 1:
             return found, ""
@@ -61,14 +64,21 @@ class Matcher:
             found = self._people.with_id(author.id)
         else:
             found = [*dict.fromkeys(p for key in author.keys for p in self._people.with_key(key))]
-        # In Moodle the number may be a team's, and a name is all that tells.
-        if self._system in _OWN_NUMBERS and not (self._same_ids and self._system == "canvas"):
-            return [person for person in found if _could_be(author.name, person.name)]
-        return found
+        keys = set(map(_bare, author.keys))
+
+        def is_certain(person: Person) -> bool:
+            if self._same_ids:
+                return self._system == "canvas"  # in Moodle the number may be a team's
+            by_number = self._numbered and keys & set(map(_bare, person.keys)) == {person.id}
+            return self._system not in _OWN_NUMBERS and not by_number
+
+        return [p for p in found if is_certain(p) or _could_be(author.name, p.name)]
 
 
 def _could_be(written: str, name: str) -> bool:
-    return not name or any(spelling in squash(written) for spelling in _spellings(name))
+    return not (written and name) or any(
+        spelling in squash(written) for spelling in _spellings(name)
+    )
 
 
 def _spellings(name: str) -> set[str]:

@@ -103,7 +103,7 @@ def blackboard(paths: list[Path], known: Known) -> Iterator[Upload]:
         originals = dict(zip(listed[1::2], listed[::2], strict=False))
         with suppress(ValueError):
             time = datetime.strptime(found[3], "%Y-%m-%d-%H-%M-%S")
-            entry = Entry(id=user, authors=[Person(user, name or user, (user,))], submitted=time)
+            entry = Entry(id=user, authors=[Person(user, name, (user,))], submitted=time)
             file = Path(originals.get(path.name) or found[4] or "receipt.txt").name
             yield Upload(path, file, entry, time)
 

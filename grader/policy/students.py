@@ -79,12 +79,13 @@ def _manual_matches(
     """Several rows for one submission make a group."""
     owners = {Person(e.id, keys=(e.id, f"unmatched-{e.id}")): e.id for e in entries}
     submissions, people = Directory(owners), roster and Directory(roster.people)
-    matches = defaultdict(list)
+    matches: dict[str, list[Person]] = defaultdict(list)
     for row in rows_of(out, "matches.csv"):
         if not (key := row.get("student")):
             raise row.error("the student is missing.")
         person = _one(people, row) if people else Person(key, keys=(key,))
-        matches[owners[_one(submissions, row, "submission")]].append(person)
+        if person not in (group := matches[owners[_one(submissions, row, "submission")]]):
+            group.append(person)
     return matches
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 
 from grader.course.model import Settings
@@ -47,14 +46,5 @@ def write_class(out: Path, standings: Standings) -> list[Path]:
             (folder / "report.html").unlink(missing_ok=True)
             (folder / "result.json").unlink(missing_ok=True)
             folder.rmdir()
-    ledger, kept = Ledger(out), []
-    files = {
-        "grades.csv": grades_table(standings).encode(),
-        "index.html": render("class.html.j2", standings=standings).encode(),
-    }
-    for name, data in files.items():
-        if ledger.edited(name) and (out / name).read_bytes() != data:
-            names = (out / name.replace(".", f".edited-{n}.") for n in count(1))
-            kept.append((out / name).rename(next(new for new in names if not new.exists())))
-    ledger.update(files)
-    return kept
+    table, page = grades_table(standings), render("class.html.j2", standings=standings)
+    return Ledger(out).replace({"grades.csv": table.encode(), "index.html": page.encode()})

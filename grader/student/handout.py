@@ -62,6 +62,11 @@ def init(
     for name, template in _FROM_TEMPLATES.items():
         text = render(f"handout/{template}", title=found.settings.title, first=tasks[0])
         files[name] = text.encode()
+    for name in [*files, *(f"updates/{name}" for name in files)]:
+        if not (folder / name).resolve().is_relative_to(folder):
+            raise InputError(
+                f"{folder / name} leads out of the folder through a link. Remove that."
+            )
     states = Ledger(folder).update(files)
     for name, state in states.items():
         if state == "diverged" and name in files:

@@ -271,6 +271,26 @@ def test_tables_read_the_same_however_they_were_saved(term, how):
     assert term.grades.results[0].name == "Ñ, Zoë"
 
 
+def test_a_chance_likeness_is_no_match(term):
+    files = {"1/basics.py": RIGHT, "2/basics.py": HALF}
+    assert term.grade(files, "id,group\n1,2\n2,2\n3,1") == {"1": 10, "2": 8, "3": None}
+    term.grade(files, "id,name\n1,One Person\n2,Two Person")
+    book = "Student,ID,Section,HW1 (1)\nSomeone Else,1,A,{}\nTwo Person,2,A,{}\n"
+    assert term.export(book.format("", "")).decode() == book.format("", 8)
+    stem = "HW_gone_attempt_2027-03-01-01-00-00"
+    namesake = {f"{stem}.txt": "Name: One Person (gone)\n", f"{stem}_basics.py": RIGHT}
+    term.grade(namesake, "username,name\nop,One Person")
+    assert term.attention() == {"Unmatched": ["gone"], "Handed in nothing": ["op"]}
+
+
+def test_a_filled_gradebook_that_was_edited_is_kept(term):
+    term.grade(CLONES)
+    term.export("github,hw\nzn,\n", column="hw")
+    term.filled.file.write_text("mine")
+    assert term.export("github,hw\nzn,\n", column="hw") == b"github,hw\nzn,10\n"
+    assert (term.out / "filled-book.edited-1.csv").read_text() == "mine"
+
+
 def test_a_short_table_in_utf_8_is_not_taken_for_another_encoding(term):
     term.grade(CLONES, "github,name\nzn,斥历哗绘斥历\n")
     assert "斥历哗绘斥历" in [result.name for result in term.grades.results]

@@ -1,6 +1,9 @@
 """Seeded property tests of the engine's own parsers and arithmetic."""
 
 import contextlib
+import csv
+import io
+from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 
 import numpy as np
@@ -10,11 +13,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
+from grader.course.assignments import Assignment, LatePolicy
 from grader.course.model import Task
+from grader.intake.download import read_class
+from grader.intake.roster import read_sheet
+from grader.intake.systems import Known
 from grader.judge import scoring, wording
 from grader.judge.checks import Check
 from grader.judge.compare import Tolerance, differences
 from grader.points import total
+from grader.policy.adjustments import Adjustments
+from grader.policy.grades import Policy
+from grader.results import Result, TaskResult
 from grader.run import capture, observations
 from grader.submission.program import Program
 
@@ -98,3 +108,50 @@ def test_only_passing_every_check_earns_all_points(hundredths, percent, kinds):
     assert sum(shares) == Fraction(hundredths, 100)
     assert total(shares) == task.points
     assert total(sorted(shares)[1:]) < task.points
+
+
+CELL = st.text(st.sampled_from('ab Zë名,;"\t\n0'), max_size=6)
+
+
+@given(
+    st.lists(st.tuples(CELL, CELL), max_size=4),
+    st.sampled_from(",;\t"),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    st.sampled_from([csv.QUOTE_ALL, csv.QUOTE_MINIMAL]),
+)
+def test_a_table_is_written_back_as_it_came(tmp_path_factory, rows, delimiter, encoding, quoting):
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter, quoting=quoting).writerows([("ID", "Name"), *rows])
+    file = tmp_path_factory.getbasetemp() / "table.csv"
+    file.write_bytes(text.getvalue().encode(encoding))
+    assert read_sheet(file).to_bytes() == file.read_bytes()
+
+
+PIECES = ["a", "_", "-", " - ", "1", "23", "_LATE", ".py", ".txt", "_assignsubmission_file", " PM"]
+PIECES += ["_attempt_2027-01-31-10-00-00", "_attempt_2027-19-31-10-00-00", "1-2 - b - ", "_4_5_"]
+
+
+@given(st.sets(st.lists(st.sampled_from(PIECES), max_size=6).map("".join), min_size=1, max_size=3))
+def test_any_file_names_are_read_and_each_student_has_an_id(tmp_path_factory, names):
+    folder = tmp_path_factory.mktemp("download")
+    for number, name in enumerate(names):  # each from another student
+        (folder / f"{number}{name.replace('_4_', f'_4{number}_')}").touch()
+    _, works = read_class(folder, folder / "out", folder / "spare", Known(["a"], []))
+    assert len({work.entry.id for work in works}) == len(works) > 0
+    if len(works) == len(names):
+        assert {path for work in works for path in work.parts} == set(folder.iterdir())
+
+
+@given(st.integers(0, 500), st.integers(0, 100), st.lists(st.integers(-(10**6), 10**6), min_size=2))
+def test_handing_in_later_never_earns_more(hundredths, percent, delays):
+    due, score = datetime(2027, 1, 1, tzinfo=UTC), hundredths / 100
+    late = LatePolicy(percent / 100, grace_minutes=5, max_days=7)
+    policy = Policy([Task("m", "t", 5)], Assignment(("m",), deadline=due, late=late))
+    tasks = (TaskResult("m.t", "failed", score, 5),)
+    raw = Result(
+        student="", course="", score=score, max_score=5, hidden_points=0, devices={}, tasks=tasks
+    )
+    times = [due + timedelta(seconds=delay) for delay in sorted([0, *delays])]
+    scores = [policy.final(raw, None, Adjustments(submitted=time)).score for time in times]
+    assert scores == sorted(scores, reverse=True)
+    assert score == scores[0] >= scores[-1] >= 0

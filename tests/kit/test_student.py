@@ -107,9 +107,12 @@ def test_a_handout_of_one_task_runs_under_plain_pytest(mini, tmp_path):
     assert "1 passed" in run("-q", "--device", "cpu", module="pytest", cwd=tmp_path).stdout
 
 
-def test_init_refuses_the_course_itself_and_pack_a_strangers_file(mini, handout):
+def test_init_and_pack_write_nowhere_they_should_not(mini, handout):
     with pytest.raises(grader.InputError, match="holds solutions"):
         grader.init(mini, course=mini)
+    (handout / "updates").symlink_to(mini)
+    with pytest.raises(grader.InputError, match="through a link"):
+        grader.init(handout, course=mini)
     write(handout, {"mine.zip": "mine"})
     with pytest.raises(grader.InputError, match="did not make it"):
         grader.pack(handout / "mine.zip", course=handout)
