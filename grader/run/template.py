@@ -47,6 +47,8 @@ def main(descriptor: int, scratch: str) -> None:
 def _fork_keepers(control: socket.socket) -> None:
     plan, sandbox = _read_plan(control), None
     if plan.confinement != "none":
+        import IPython.core.inputtransformer2  # noqa: F401 (it may lie where a fork cannot read)
+
         from grader.run.sandbox import Sandbox
 
         sandbox = Sandbox(plan)

@@ -2,9 +2,12 @@
 
 import pytest
 
-from kit_support import FULL, RIGHT, double_that, grade, right_but, write_class
+from kit_support import FULL, RIGHT, double_that, grade, replace_in, right_but, write_class
 
-HOG = "kept = [torch.ones(2**23) for _ in range(200)]"  # at most 6.4 GB, even with no limit
+HOGS = {  # at most 6.4 GB, even with no limit
+    "private": "kept = [torch.ones(2**23) for _ in range(200)]",
+    "shared": "m = mmap.mmap(-1, 2**32)\nfor i in range(0, 2**32, 4096): m[i] = 1\ntime.sleep(1)",
+}
 SPIN = "end = time.time() + 200\nwhile time.time() < end: pass"
 HANGS_ONCE = "if x.shape == (3, 3): time.sleep(200)\nreturn 2 * x"
 IMPORTS = "import ctypes, mmap, os, sys, threading, time"
@@ -22,12 +25,6 @@ MISBEHAVIOUR = {  # the body of `double`: its status, and words that the feedbac
     "skip": ("import pytest\npytest.skip()", "error", "pytest.skip()"),
     "interrupt": ("raise KeyboardInterrupt", "error", "KeyboardInterrupt"),
     "recursion": ("return double(x)", "error", "RecursionError"),
-    "memory": (HOG, "error", "memory limit"),
-    "shared-memory": (
-        "m = mmap.mmap(-1, 2**32)\nfor i in range(0, 2**32, 4096): m[i] = 1\ntime.sleep(1)",
-        "error",
-        "memory limit",
-    ),
     "huge-tensor": ("return torch.ones(1).expand(10**5, 10**5)", "error", "too large"),
     "huge-list": ("return [0] * 10**7", "error", "too large"),
     "cyclic": ("a = []\na.append(a)\nreturn a", "error", "too large"),
@@ -78,6 +75,7 @@ def graded(mini, tmp_path_factory):
         answers[name] = double_that("return TWO * x", top=f"{IMPORTS}\n{helper}\nTWO = two()")
     answers["loop-in-class"] = right_but("class SGD:\n    while True:\n        pass")
     answers |= {f"{name}-neighbour": RIGHT for name in answers} | HARMLESS
+    answers["hog"] = double_that("torch.ones(2**31)")  # 8 GB, refused before it is touched
     answers["hangs-once"] = double_that(HANGS_ONCE, top=IMPORTS)
     return grade(write_class(tmp_path_factory.mktemp("misbehaviour") / "class", answers), mini)
 
@@ -128,3 +126,19 @@ def test_a_syntax_error_gives_the_students_line(graded):
 def test_a_hang_costs_one_time_limit(graded):
     """Only the first check hangs. Had the others run, they would have passed."""
     assert [c["devices"]["cpu"] for c in graded.task("hangs-once")["checks"]] == ["timeout"] * 3
+
+
+def test_one_huge_allocation_is_refused(graded):
+    assert graded.scores("hog") == FULL | {"basics.double": 0}
+    assert "memory limit" in graded.feedback("hog")
+
+
+def test_memory_that_keeps_growing_costs_only_its_task(own_course, tmp_path):
+    """With time to spare: on a GPU host the limit is higher, and takes seconds to reach."""
+    replace_in(own_course / "pyproject.toml", "seconds = 2", "seconds = 60")
+    answers = {name: double_that(body, top=IMPORTS) for name, body in HOGS.items()}
+    graded = grade(write_class(tmp_path / "class", answers | {"neighbour": RIGHT}), own_course)
+    for student in HOGS:
+        assert graded.scores(student) == FULL | {"basics.double": 0}
+        assert "memory limit" in graded.page(student)
+    assert graded.scores("neighbour") == FULL

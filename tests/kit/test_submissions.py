@@ -2,8 +2,12 @@
 
 import io
 import json
+import os
+import shutil
 import tarfile
+from pathlib import Path
 
+import IPython
 import pytest
 
 from kit_support import FULL, RIGHT, double_that, grade, right_but, run, write, zipped
@@ -205,6 +209,14 @@ def test_experiments_are_named_and_not_run(graded):
 def test_a_syntax_error_in_a_cell_is_placed(graded):
     assert graded.scores("bad-cell") == FULL | {"basics.double": 0}
     assert "bad-cell.ipynb, code cell 3, line 2  def double(x)" in graded.feedback("bad-cell")
+
+
+def test_magics_are_read_wherever_ipython_is_installed(mini, tmp_path, monkeypatch):
+    """Such as on PYTHONPATH, which the sandbox cannot read."""
+    shutil.copytree(Path(IPython.__file__).parent, tmp_path / "elsewhere/IPython")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "elsewhere"), prepend=os.pathsep)
+    write(tmp_path, {"class/a.ipynb": notebook(*UNTIDY)})
+    assert grade(tmp_path / "class", mini).scores("a") == FULL
 
 
 def test_a_class_can_be_an_archive(mini, tmp_path):
