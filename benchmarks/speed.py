@@ -28,6 +28,9 @@ def main(submissions: int = 200, sample: int = 16, jobs: int = usable_cores()) -
         command = ["grade", folder, "--out", out, "--course", COURSE, "--jobs", jobs]
         _python("grader", *command, "--device", "cpu").check_returncode()
         ours = (time.perf_counter() - start) / submissions
+        start = time.perf_counter()
+        _python("grader", *command, "--device", "cpu").check_returncode()
+        again = (time.perf_counter() - start) / submissions
         with (out / "grades.csv").open(encoding="utf-8") as table:
             scores = {row["student"]: float(row["score"]) for row in csv.DictReader(table)}
 
@@ -41,6 +44,7 @@ def main(submissions: int = 200, sample: int = 16, jobs: int = usable_cores()) -
         sys.exit("The scores are not the expected ones, so the times mean nothing.")
     print(f"grader grade   {ours * 1000:6.0f} ms each ({submissions} submissions, {jobs} jobs)")
     print(f"fresh pytest   {theirs * 1000:6.0f} ms each ({len(chosen)} submissions, {jobs} jobs)")
+    print(f"unchanged      {again * 1000:6.1f} ms each (the same command again)")
     print(f"ratio          {theirs / ours:6.1f}")
 
 
