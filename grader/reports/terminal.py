@@ -69,7 +69,8 @@ def show_result(console: Console, result: Result, folder: str = "") -> None:
 
 def show_class(console: Console, standings: "Standings") -> None:
     score = f"mean {points(standings.mean)}/{points(standings.policy.worth[''])}"
-    say(console, f"{len(standings.students)} students, {score} ({standings.devices})", "bold")
+    size = f"{len(standings.students)} students, {len(standings.results)} graded"
+    say(console, f"{size}, {score} ({standings.devices})", "bold")
     if standings.about_times:
         say(console, standings.about_times, "yellow")
     for kind, found in standings.attention().items():
