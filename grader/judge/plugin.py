@@ -73,13 +73,10 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     for name, module in list(sys.modules.items()):
         file = vars(module).get("__file__") if isinstance(module, type(sys)) else None
         if file and "tests" in file and in_suites(file):
-            cloudpickle.register_pickle_by_value(module)
-            config.add_cleanup(partial(_forget, name))
-
-
-def _forget(name: str) -> None:
-    """Another course in the same process may have modules of the same names."""
-    cloudpickle.unregister_pickle_by_value(sys.modules.pop(name))
+            config.add_cleanup(partial(sys.modules.pop, name))  # type: ignore[arg-type]
+            if name not in cloudpickle.list_registry_pickle_by_value():
+                cloudpickle.register_pickle_by_value(module)
+                config.add_cleanup(partial(cloudpickle.unregister_pickle_by_value, module))
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:

@@ -43,6 +43,9 @@ def with_suites(course: Course, tasks: Sequence[Task], work: Callable[[list[pyte
         patch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")  # nothing outside may change a grade
         patch.delenv("PYTEST_ADDOPTS", raising=False)
         patch.delenv("PYTEST_PLUGINS", raising=False)
+        own = {"tests", "conftest", *(path.stem for path in root.glob("tests/public/*"))}
+        for name in [name for name in sys.modules if name.partition(".")[0] in own]:
+            patch.delitem(sys.modules, name)  # the caller's modules, or another course's
         code = pytest.main([*options, *files], plugins=[plugin, driver])
     if driver.raised:
         raise driver.raised
