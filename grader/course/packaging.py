@@ -17,6 +17,8 @@ def engine_files(settings: Settings) -> dict[str, bytes]:
     del project["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]["LICENSE"]
     project["tool"] = course_tools(settings) | {"hatch": project["tool"]["hatch"]}
     files = files_under(PACKAGE.parent, "grader") | files_under(BUNDLED, "templates")
+    # The sample course stays out: its solution is also that of every course made from it.
+    files = {name: data for name, data in files.items() if not name.startswith("templates/course/")}
     files["grader/LICENSE"] = (BUNDLED / "LICENSE").read_bytes()
     return files | {"pyproject.toml": tomli_w.dumps(project).encode()}
 
