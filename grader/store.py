@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 from msgspec import Struct
 from msgspec.structs import replace
 
-from grader.course.model import PACKAGE, Course, Task
+from grader.course.model import PACKAGE, Course, Task, module_of
 from grader.course.secret import read_secret
 from grader.errors import InputError
 from grader.intake.entries import Entry
@@ -148,7 +148,7 @@ def course_stamp(course: Course, module: str) -> str:
     parts = [course.solutions[module].encode()]
     parts.append(msgspec.json.encode([course.settings.limits, course.settings.hidden_share]))
     for file in sorted(files):
-        theirs = file.name.startswith("test_") and file.stem.removeprefix("test_") in others
+        theirs = file.name.startswith("test_") and module_of(file) in others
         if file.is_file() and not theirs and file.suffix != ".pyc" and file.name[0] != ".":
             parts += [file.relative_to(course.root).as_posix().encode(), file.read_bytes()]
     return _digest(parts)

@@ -58,7 +58,7 @@ def check(
     )
     folder = f"{near(submission if submission.is_dir() else submission.parent)}/".removeprefix("./")
     show_result(stdout, result, folder)
-    safe = result.for_student(full_feedback=found.settings.feedback == "full")
+    safe = result.for_student(full_feedback=found.settings.full_feedback)
     if json:
         write_whole(json, safe.to_json())
     if html:

@@ -46,6 +46,10 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     limits: Limits = Limits()
     assignments: dict[str, Assignment] = {}
 
+    @property
+    def full_feedback(self) -> bool:
+        return self.feedback == "full"
+
 
 class Task(Struct, frozen=True, forbid_unknown_fields=True):
     """A definition in `solutions/`, with the arguments of its `@task`."""
@@ -154,6 +158,11 @@ class Course:
                 f"Grade {named[0]} by itself, since it has its own weights and deadline."
             )
         return self.settings.assignments[named[0]] if named else None
+
+
+def module_of(file: Path) -> str:
+    """`test_layers.py` checks the module `layers`."""
+    return file.stem.removeprefix("test_")
 
 
 def marker(node: ast.stmt, name: str) -> ast.expr | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from grader.course.exercises import build
-from grader.course.model import BUNDLED, Course
+from grader.course.model import BUNDLED, Course, module_of
 from grader.course.packaging import files_under
 from grader.errors import InputError
 from grader.ledger import write_whole
@@ -35,7 +35,7 @@ def _bundled(modules: Sequence[str]) -> dict[str, bytes]:
     every = {
         name: data for folder in folders for name, data in files_under(BUNDLED, folder).items()
     }
-    queue = [name for name in every if Path(name).stem.removeprefix("test_") in modules]
+    queue = [name for name in every if module_of(Path(name)) in modules]
     files = {"tests/public/support/__init__.py": every["tests/public/support/__init__.py"]}
     while queue:
         if (name := queue.pop()) not in files:

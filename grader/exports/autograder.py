@@ -31,9 +31,7 @@ def main(root: Path) -> None:
     with closing(Bench(course, device="cpu", confine=True, protect=protect)) as bench:
         raw = with_judge(bench, policy.tasks, lambda judge: judge.grade("", work), hidden=True)
     dates = _dates(json.loads((root / "submission_metadata.json").read_bytes()))
-    result = policy.final(raw, None, dates).for_student(
-        full_feedback=course.settings.feedback == "full"
-    )
+    result = policy.final(raw, None, dates).for_student(full_feedback=course.settings.full_feedback)
     write_whole(root / "results" / "results.json", json.dumps(_results(result)).encode())
 
 

@@ -3,12 +3,11 @@
 import inspect
 import re
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pytest
 
-from grader.course.model import Course, Task
+from grader.course.model import Course, Task, module_of
 from grader.errors import InputError
 
 SUITES = ("public", "hidden")
@@ -58,11 +57,6 @@ class Check:
             parameters=_show(parameters),
             draw=draw.args[0] if (draw := item.get_closest_marker("draw")) else "",
         )
-
-
-def module_of(file: Path) -> str:
-    """`test_layers.py` checks the module `layers`."""
-    return file.stem.removeprefix("test_")
 
 
 def _show(parameters: dict[str, Any]) -> str:

@@ -10,10 +10,10 @@ from typing import Any, Generic, TypeVar
 import pytest
 from _pytest.runner import runtestprotocol  # the public hook would also log and keep every run
 
-from grader.course.model import Course, Task
+from grader.course.model import Course, Task, module_of
 from grader.errors import GraderFault, InputError
 from grader.judge import plugin
-from grader.judge.checks import SUITES, module_of
+from grader.judge.checks import SUITES
 
 T = TypeVar("T")
 

@@ -18,7 +18,7 @@ _VIEWS = ("students", "instructor")
 
 def write_student(out: Path, result: Result, code: dict[str, Source], settings: Settings) -> None:
     """A page is drawn again only if the record beside it, which is written last, has changed."""
-    safe = result.for_student(full_feedback=settings.feedback == "full")
+    safe = result.for_student(full_feedback=settings.full_feedback)
     for view, shown in zip(_VIEWS, [safe, result], strict=True):
         page, record = (out / view / result.student / f for f in ("report.html", "result.json"))
         data = shown.to_json()

@@ -13,12 +13,11 @@ from msgspec.structs import replace
 
 from grader.course.assignments import Assignment
 from grader.course.exercises import exercise_files
-from grader.course.model import TASK_LIST, Course, Device, Settings, Task, read_task_list
+from grader.course.model import TASK_LIST, Course, Device, Settings, Task, module_of, read_task_list
 from grader.course.packaging import engine_files, files_under
 from grader.errors import InputError
 from grader.jobs import Progress
 from grader.judge.bench import Bench
-from grader.judge.checks import module_of
 from grader.judge.judge import Judge, with_judge
 from grader.judge.recording import Observed, Recording
 from grader.ledger import Ledger, State, write_whole
