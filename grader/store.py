@@ -129,8 +129,8 @@ def digest_of(work: Submission) -> str:
 def stamps_for(course: Course, tasks: Sequence[Task], device: str) -> dict[str, Stamp]:
     seen = Path("/dev/nvidiactl").exists() and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
     gpu = device == "cuda" or (device == "auto" and seen)  # as far as can be told without torch
-    parts = ("judge", "run", "submission")
-    engine = [file.read_bytes() for part in parts for file in sorted(PACKAGE.glob(f"{part}/*.py"))]
+    parts = ("judge/*.py", "run/*.py", "submission/*.py", "case.py", "points.py")
+    engine = [file.read_bytes() for part in parts for file in sorted(PACKAGE.glob(part))]
     setting = _digest([read_secret(course), f"{version('torch')} {gpu}".encode(), *engine])
     modules = {module: course_stamp(course, module) for module in {task.module for task in tasks}}
     return {task.id: Stamp(modules[task.module], setting) for task in tasks}
