@@ -6,6 +6,7 @@ from pathlib import Path
 from grader import live
 from grader.course.model import Course, Device
 from grader.errors import InputError
+from grader.gpus import count_gpus
 from grader.judge.bench import Bench
 from grader.judge.judge import with_judge
 from grader.results import Result
@@ -25,6 +26,8 @@ def check(
     tasks = found.select(selectors)
     if hidden:
         found.need_solutions("Hidden checks")
+        if not count_gpus(device):
+            found.refuse_without_cuda(selectors, "this run has no GPU")
     elif not submission and live.in_notebook():
         return live.check(found, tasks, device)
     path = Path(submission or found.root / "exercises").resolve()

@@ -1,24 +1,26 @@
 """Grading a class: run what has changed since the last time, then derive the grades anew."""
 
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from grader.course.model import Course, Device, Task
-from grader.errors import GraderFault, InputError
+from grader.errors import InputError
+from grader.gpus import count_gpus
 from grader.intake.download import Work, read_class
 from grader.intake.roster import Roster, read_sheet
 from grader.intake.systems import Known
 from grader.jobs import Progress
 from grader.publishing import Grades, publish, students_of
+from grader.results import Result
 from grader.store import Batch, Stamp, Store, digest_of, stamps_for
-from grader.submission.files import printable
+from grader.submission.files import Submission
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # with nothing to run, neither pytest nor torch is imported
+    from grader.cluster.client import Cluster
     from grader.judge.judge import Judge
-
-Pending = dict[str, tuple[Work, list[Task]]]  # by digest: a submission, and its tasks to run
 
 
 def grade(
@@ -31,6 +33,7 @@ def grade(
     jobs: int | None = None,
     device: Device = "auto",
     trusted: bool = False,
+    scheduler: str = "",
     progress: Progress = lambda done, total: None,
 ) -> Grades:
     """Grade every submission in `source` with all checks, and write the reports to `out`."""
@@ -42,11 +45,16 @@ def grade(
     if not source.exists():
         raise InputError(f"{source} is missing.")
     people = Roster.of(read_sheet(Path(roster))) if roster else None
-    with store.locked():
-        last = store.batch()
+    with ExitStack() as stack:
+        cluster = stack.enter_context(closing(_connect(scheduler))) if scheduler else None
+        cuda = cluster.vet_workers(device) if cluster else bool(count_gpus(device))
+        if not cuda:
+            found.refuse_without_cuda(only, "this run has no GPU")
+        stack.enter_context(store.locked())
         ids = {key for person in people.people for key in person.keys} if people else set()
         known = Known({module.lower() for module in found.names}, ids)
         system, works = read_class(source, store.out, store.spare, known)
+        last = store.batch()
         batch = Batch(
             course=str(found.root),
             selectors=list(only),
@@ -54,63 +62,89 @@ def grade(
             entries=[work.entry for work in works],
             roster=people,
             scores=last.scores if last else {},
+            cuda=cuda,
         )
-        policy, _ = students_of(found, batch, store.out)  # a slip in a table shows before the wait
-        stamps = stamps_for(found, policy.tasks, device)
-        if pending := _pending(works, policy.tasks, stamps, store):
-            from grader.judge.bench import Bench  # with nothing to run, torch is not even imported
-            from grader.judge.judge import with_judge
-
-            def run(judge: "Judge") -> dict[str, str]:
-                return _run(judge, pending, stamps, store, jobs, progress)
-
-            progress(0, len(pending))
-            needed = {task for _, tasks in pending.values() for task in tasks}
-            bench = Bench(found, device=device, confine=not trusted, protect=[source, store.out])
-            with closing(bench):
-                tasks = [task for task in policy.tasks if task in needed]
-                batch.faults = with_judge(bench, tasks, run, hidden=True)
-        return publish(found, batch, store, graded=len(pending), jobs=jobs)
+        policy, _ = students_of(found, batch, store.out)  # a slip shows before the wait
+        run = _Run(found, store, stamps_for(found, policy.tasks, cuda), progress)
+        if pending := run.find_pending(works):
+            device = "cuda" if cuda else "cpu"
+            setting = device, not trusted, [source, store.out]
+            batch.faults = run.on(cluster, *setting) if cluster else run.here(jobs, *setting)
+        return publish(found, batch, store, graded=pending, jobs=jobs)
 
 
-def _pending(
-    works: list[Work], tasks: Sequence[Task], stamps: dict[str, Stamp], store: Store
-) -> Pending:
-    pending = {}
-    for work in works:
-        work.entry.digest = digest_of(work.read())
-        raw = store.raw(work.entry.digest)
-        if stale := [t for t in tasks if not raw or raw.stamps.get(t.id) != stamps[t.id]]:
-            pending[work.entry.digest] = work, stale
-    return pending
+def _connect(scheduler: str) -> "Cluster":
+    from grader.cluster.client import Cluster
+
+    return Cluster(scheduler)
 
 
-def _run(
-    judge: "Judge",
-    pending: Pending,
-    stamps: dict[str, Stamp],
-    store: Store,
-    jobs: int | None,
-    progress: Progress,
-) -> dict[str, str]:
-    """Returns the faults of the grader, by digest. A next run tries those again."""
+@dataclass
+class _Run:
+    """Both ways of running return the grader's faults, by digest. A next run tries those again."""
 
-    def run_one(digest: str) -> tuple[str, str]:
-        work, tasks = pending[digest]
-        submission = work.read()
-        try:
-            if digest_of(submission) != digest:
-                raise GraderFault("The submission changed while it waited. Grade again.")
-            result = judge.grade("", submission, tasks)
-        except InputError:
-            raise
-        except Exception as fault:  # whatever it is, it must not stop the other students
-            return digest, printable(fault if isinstance(fault, GraderFault) else repr(fault))
-        store.add(digest, result, submission, stamps)
+    course: Course
+    store: Store
+    stamps: dict[str, Stamp]
+    progress: Progress
+
+    def find_pending(self, works: list[Work]) -> int:
+        self._pending: dict[str, tuple[Work, list[str]]] = {}
+        for work in works:
+            work.entry.digest = digest_of(work.read())
+            done = self.store.stamps(work.entry.digest)
+            if stale := [task for task, stamp in self.stamps.items() if done.get(task) != stamp]:
+                self._pending[work.entry.digest] = work, stale
+        needed = {task for _, tasks in self._pending.values() for task in tasks}
+        self._tasks: list[Task] = [t for t in self.course.tasks.values() if t.id in needed]
+        return len(self._pending)
+
+    def here(
+        self, jobs: int | None, device: Device, confine: bool, protect: list[Path]
+    ) -> dict[str, str]:
+        from grader.judge.bench import Bench
+        from grader.judge.judge import with_judge
+
+        def run_all(judge: "Judge") -> dict[str, str]:
+            def run_one(digest: str) -> tuple[str, str]:
+                _, submission, tasks = self._read(digest)
+                graded = judge.try_to_grade(submission, [self.course.tasks[t] for t in tasks])
+                return self._keep(digest, submission, graded)
+
+            judge.rehearse(jobs)
+            return self._follow(judge.in_parallel(run_one, list(self._pending), jobs))
+
+        self.progress(0, len(self._pending))
+        with closing(Bench(self.course, device=device, confine=confine, protect=protect)) as bench:
+            return with_judge(bench, self._tasks, run_all, hidden=True)
+
+    def on(
+        self, cluster: "Cluster", device: Device, confine: bool, protect: list[Path]
+    ) -> dict[str, str]:
+        from grader.cluster.order import Order, versions
+        from grader.course.packaging import whole_course
+
+        files, tasks = whole_course(self.course), [task.id for task in self._tasks]
+        order = Order(files, tasks, device, confine, protect + self.course.secrets, versions())
+        self.progress(0, len(self._pending))
+        graded = cluster.grade(order, map(self._read, self._pending))
+        return self._follow(self._keep(*one) for one in graded)
+
+    def _read(self, digest: str) -> tuple[str, Submission, list[str]]:
+        work, tasks = self._pending[digest]
+        return digest, work.read(), tasks
+
+    def _keep(self, digest: str, submission: Submission, graded: Result | str) -> tuple[str, str]:
+        if digest_of(submission) != digest:
+            return digest, "The submission changed while it waited. Grade again."
+        if isinstance(graded, str):
+            return digest, graded
+        self.store.add(digest, graded, submission, self.stamps)
         return digest, ""
 
-    faults: dict[str, str] = {}
-    for done, (digest, fault) in enumerate(judge.in_parallel(run_one, list(pending), jobs), 1):
-        faults |= {digest: fault} if fault else {}
-        progress(done, len(pending))
-    return faults
+    def _follow(self, outcomes: Iterator[tuple[str, str]]) -> dict[str, str]:
+        faults: dict[str, str] = {}
+        for done, (digest, fault) in enumerate(outcomes, 1):
+            faults |= {digest: fault} if fault else {}
+            self.progress(done, len(self._pending))
+        return faults

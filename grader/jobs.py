@@ -23,16 +23,22 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_parallel(work: Callable[[T], R], items: Sequence[T], jobs: int) -> Iterator[R]:
-    """The results, in the order in which they are ready."""
+def in_parallel(
+    work: Callable[[T], R],
+    items: Sequence[T],
+    jobs: int,
+    seat: Callable[[int], None] = lambda job: None,
+) -> Iterator[R]:
+    """The results, as they are ready. Each job first calls `seat` with its number, from 0."""
     jobs = min(jobs, len(items))
     if jobs <= 1 or not can_fork():
+        seat(0)
         yield from map(work, items)
         return
-    before = set(multiprocessing.active_children())
-    with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _begin, (work,)) as pool:
+    before, forks = set(multiprocessing.active_children()), multiprocessing.get_context("fork")
+    with ProcessPoolExecutor(jobs, forks, _begin, (work, seat, forks.Value("i"))) as pool:
         try:
-            for future in as_completed([pool.submit(_do, item) for item in items]):
+            for future in as_completed(pool.submit(_do, item) for item in items):
                 yield future.result()
         except BaseException as error:
             for job in set(multiprocessing.active_children()) - before:
@@ -42,9 +48,12 @@ def in_parallel(work: Callable[[T], R], items: Sequence[T], jobs: int) -> Iterat
             raise
 
 
-def _begin(work: Callable[[Any], Any]) -> None:
+def _begin(work: Callable[[Any], Any], seat: Callable[[int], None], begun: Any) -> None:
     global _work
     _work = work
+    with begun.get_lock():
+        seat(begun.value)
+        begun.value += 1
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_follow_parent, daemon=True).start()
 

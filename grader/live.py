@@ -42,7 +42,7 @@ def check(course: Course, tasks: Sequence[Task], device: Device) -> Result:
         bench = Bench(course, device=device, confine=False)
         atexit.register(bench.close)
     result = with_judge(bench, tasks, lambda judge: judge.grade("notebook", work), hidden=False)
-    bench.expectations.clear()  # the next check collects the suites anew
+    bench.references.scripts.clear()  # the next check collects the suites anew
     _benches[key] = bench  # not after an interrupt, which may leave it in mid-conversation
     plain = "\n".join(f"{task.id}: {task.status}" for task in result.tasks)
     display({"text/html": inline_feedback(result), "text/plain": plain}, raw=True)

@@ -70,12 +70,13 @@ class CheckResult(Struct, frozen=True):
     id: str = ""
     parameters: str = ""
     output: str = ""
+    not_run: tuple[str, ...] = ()  # "simulated", if the simulation could not follow the code
 
     def for_student(self) -> "CheckResult":
         if not self.hidden:
             return self
         failure = self.failure and self.failure.in_safe_words()
-        return CheckResult(self.description, True, self.devices, failure)
+        return CheckResult(self.description, True, self.devices, failure, not_run=self.not_run)
 
 
 class Diagnosis(Struct, frozen=True):

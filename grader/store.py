@@ -5,7 +5,6 @@ raw/class.json      who handed in what, written when a run is complete
 """
 
 import hashlib
-import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -55,6 +54,7 @@ class Batch(Struct, kw_only=True):
     roster: Roster | None
     faults: dict[str, str] = {}  # by digest: why the grader failed on it
     scores: dict[str, float | None] = {}  # as last published, by student
+    cuda: bool = False  # whether it had a real GPU
 
 
 class _Versioned(Struct):
@@ -91,6 +91,10 @@ class Store:
     def raw(self, digest: str) -> Raw | None:
         return self._read(digest, Raw)
 
+    def stamps(self, digest: str) -> dict[str, Stamp]:
+        """Those of the tasks that have been graded."""
+        return raw.stamps if (raw := self.raw(digest)) else {}
+
     def add(self, digest: str, result: Result, work: Submission, stamps: dict[str, Stamp]) -> None:
         """Record these tasks' results, and keep the earlier ones of any other task."""
         graded = {task.id: stamps[task.id] for task in result.tasks}
@@ -126,12 +130,16 @@ def digest_of(work: Submission) -> str:
     return _digest([msgspec.json.encode(work)])
 
 
-def stamps_for(course: Course, tasks: Sequence[Task], device: str) -> dict[str, Stamp]:
-    seen = Path("/dev/nvidiactl").exists() and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
-    gpu = device == "cuda" or (device == "auto" and seen)  # as far as can be told without torch
-    parts = ("judge/*.py", "run/*.py", "submission/*.py", "case.py", "points.py")
-    engine = [file.read_bytes() for part in parts for file in sorted(PACKAGE.glob(part))]
-    setting = _digest([read_secret(course), f"{version('torch')} {gpu}".encode(), *engine])
+def engine_digest(*patterns: str) -> str:
+    """Of the package's code in these files. Git may change line ends."""
+    files = (file for pattern in patterns for file in sorted(PACKAGE.glob(pattern)))
+    own = (file for file in files if not file.is_relative_to(PACKAGE / "bundled"))
+    return _digest(file.read_text("utf-8").encode() for file in own)
+
+
+def stamps_for(course: Course, tasks: Sequence[Task], cuda: bool) -> dict[str, Stamp]:
+    engine = engine_digest("judge/*.py", "run/**/*.py", "submission/*.py", "case.py", "points.py")
+    setting = _digest([read_secret(course), f"{version('torch')} {cuda} {engine}".encode()])
     modules = {module: course_stamp(course, module) for module in {task.module for task in tasks}}
     return {task.id: Stamp(modules[task.module], setting) for task in tasks}
 

@@ -68,6 +68,9 @@ def grade(
     device: Device = "auto",
     course: Folder = None,
     trusted: Trusted = False,
+    scheduler: Annotated[
+        str, Option(metavar="ADDRESS", help="Grade on this Dask scheduler's workers.")
+    ] = "",
 ) -> None:
     """Grade a class with public and hidden checks, each submission confined.
 
@@ -83,6 +86,7 @@ def grade(
             jobs=jobs,
             device=device,
             trusted=trusted,
+            scheduler=scheduler,
             progress=progress,
         )
     _conclude(grades, out)

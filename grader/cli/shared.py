@@ -31,7 +31,7 @@ Only = Annotated[
     list[str] | None,
     Option(help="A task, a module or an assignment. Repeatable.", autocompletion=complete),
 ]
-Device = Annotated[model.Device, Option(help="auto adds cuda if there is a GPU; cuda needs one.")]
+Device = Annotated[model.Device, Option(help="auto uses a GPU if there is one; cpu simulates one.")]
 Folder = Annotated[
     Path | None, Option(help="The course's folder. Default: here, above, or the bundled one.")
 ]

@@ -22,6 +22,7 @@ class Assignment(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
     timezone: str = ""
     download_timezone: str = ""  # of the times in a download that gives no zone
     late: LatePolicy = LatePolicy()
+    requires_cuda: bool = False
 
     def __post_init__(self) -> None:
         for name in filter(None, [self.timezone, self.download_timezone]):

@@ -51,7 +51,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
         return self.feedback == "full"
 
 
-class Task(Struct, frozen=True, forbid_unknown_fields=True):
+class Task(Struct, frozen=True, cache_hash=True, forbid_unknown_fields=True):
     """A definition in `solutions/`, with the arguments of its `@task`."""
 
     module: str
@@ -121,6 +121,12 @@ class Course:
         installed = self.root == PACKAGE / "bundled"
         return Path(typer.get_app_dir("torchgrader")) if installed else self.root / ".grader"
 
+    @property
+    def secrets(self) -> list[Path]:
+        """What no submission may read, of this course and of the bundled one."""
+        names = ("solutions", "tests", ".git")
+        return [self.private, *(root / name for root in (self.root, BUNDLED) for name in names)]
+
     def private_folder(self) -> Path:
         """`private`, made if need be. Git ignores it."""
         if not self.private.exists():
@@ -158,6 +164,12 @@ class Course:
                 f"Grade {named[0]} by itself, since it has its own weights and deadline."
             )
         return self.settings.assignments[named[0]] if named else None
+
+    def refuse_without_cuda(self, selectors: Sequence[str], lack: str) -> None:
+        """Raise if one of these is an assignment that requires cuda. `lack` says what is amiss."""
+        for name, assignment in self.settings.assignments.items():
+            if name in selectors and assignment.requires_cuda:
+                raise InputError(f"The assignment {name} requires cuda, but {lack}.")
 
 
 def module_of(file: Path) -> str:

@@ -1,4 +1,4 @@
-"""The engine as files, for a folder that must install without this repository."""
+"""The engine and a course as files, for wherever this repository is not."""
 
 import tomllib
 from datetime import datetime
@@ -7,7 +7,8 @@ from pathlib import Path
 import msgspec
 import tomli_w
 
-from grader.course.model import BUNDLED, PACKAGE, Settings
+from grader.course.model import BUNDLED, PACKAGE, Course, Settings
+from grader.course.secret import read_secret
 
 
 def engine_files(settings: Settings) -> dict[str, bytes]:
@@ -21,6 +22,19 @@ def engine_files(settings: Settings) -> dict[str, bytes]:
     files = {name: data for name, data in files.items() if not name.startswith("templates/course/")}
     files["grader/LICENSE"] = (BUNDLED / "LICENSE").read_bytes()
     return files | {"pyproject.toml": tomli_w.dumps(project).encode()}
+
+
+def whole_course(course: Course) -> dict[str, bytes]:
+    """All that grading needs, solutions and secret included."""
+    files = {
+        "pyproject.toml": tomli_w.dumps({"tool": course_tools(course.settings)}).encode(),
+        ".grader/secret": read_secret(course),
+    }
+    for folder in ("solutions", "tests/public", "tests/hidden", "tests/answers"):
+        files |= files_under(course.root, folder)
+    for name in ("conftest.py", "tests/conftest.py"):
+        files |= {name: (course.root / name).read_bytes()} if (course.root / name).exists() else {}
+    return files
 
 
 def course_tools(settings: Settings) -> dict[str, object]:

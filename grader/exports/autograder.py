@@ -60,7 +60,9 @@ def _results(result: Result) -> dict[str, Any]:
         )
     return {
         "score": result.score,
-        "output": inert("\n".join(filter(None, [result.problem, *result.notes, devices(result)]))),
+        "output": inert(
+            "\n".join(filter(None, [result.problem, *result.notes, devices(result.devices)]))
+        ),
         "output_format": "text",
         "test_output_format": "text",
         "stdout_visibility": "hidden",

@@ -18,11 +18,12 @@ def final_grades(out: Path, course: str | Path | None) -> tuple[Batch, Standings
         batch = store.batch()
         assert batch
         found = Course.find(course or batch.course)
+        if not batch.cuda:
+            found.refuse_without_cuda(batch.selectors, "it was graded without a GPU")
         tasks = found.select(batch.selectors)
         stamps = {module: course_stamp(found, module) for module in {t.module for t in tasks}}
         for entry in (entry for entry in batch.entries if entry.digest not in batch.faults):
-            raw = store.raw(entry.digest)
-            graded = {task: stamp.course for task, stamp in raw.stamps.items()} if raw else {}
+            graded = {task: stamp.course for task, stamp in store.stamps(entry.digest).items()}
             if stale := [task.id for task in tasks if graded.get(task.id) != stamps[task.module]]:
                 raise InputError(
                     f"{stale[0]} has changed since it was graded. Run `grader grade` again."

@@ -10,8 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from grader.course.model import Course
-from grader.course.packaging import engine_files, files_under
-from grader.course.secret import read_secret
+from grader.course.packaging import engine_files, whole_course
 from grader.errors import InputError
 from grader.ledger import write_whole
 from grader.reports.pages import render
@@ -32,16 +31,12 @@ def export_gradescope(
     found.need_solutions("Autograders")
     found.select(only)
     found.assignment(only)
+    found.refuse_without_cuda(only, "Gradescope has no GPU")
     if memory_mb < _GRADER_MB + 100:
         raise InputError(f"The grader needs a container with at least {_GRADER_MB + 100} MB.")
     limits = found.settings.limits
     limits = replace(limits, memory_mb=min(limits.memory_mb, memory_mb - _GRADER_MB))
-    files = engine_files(replace(found.settings, limits=limits))
-    for folder in ("solutions", "tests/public", "tests/hidden", "tests/answers"):
-        files |= files_under(found.root, folder)
-    for name in ("conftest.py", "tests/conftest.py"):
-        files |= {name: (found.root / name).read_bytes()} if (found.root / name).exists() else {}
-    files[".grader/secret"] = read_secret(found)
+    files = whole_course(found) | engine_files(replace(found.settings, limits=limits))
     files["selectors.json"] = msgspec.json.encode(only)
     for script in ("setup.sh", "run_autograder"):
         torch = version("torch").partition("+")[0]

@@ -2,10 +2,10 @@
 
 import inspect
 import re
-from dataclasses import dataclass
 from typing import Any
 
 import pytest
+from msgspec import Struct
 
 from grader.course.model import Course, Task, module_of
 from grader.errors import InputError
@@ -13,8 +13,7 @@ from grader.errors import InputError
 SUITES = ("public", "hidden")
 
 
-@dataclass(frozen=True)
-class Check:
+class Check(Struct, frozen=True, cache_hash=True):
     """One test with one set of parameters. Its runs on cpu and on cuda share an `id`."""
 
     id: str
@@ -25,6 +24,11 @@ class Check:
     description: str
     parameters: str
     draw: str = ""
+    simulated: bool = False  # whether its "cuda" is the simulated one
+
+    @property
+    def where(self) -> str:
+        return "simulated" if self.simulated else self.device
 
     @classmethod
     def of(cls, item: pytest.Item, course: Course) -> "Check | None":

@@ -28,6 +28,7 @@ Known = list[tuple[Diagnosis, list[Symptom]]]
 _VIEWS: list[Callable[[Symptom], bool]] = [
     lambda symptom: True,
     lambda symptom: not symptom.hidden,  # what a local run sees
+    lambda symptom: not symptom.hidden and symptom.device != "cuda",
     lambda symptom: not symptom.hidden and symptom.device == "cpu",
 ]
 

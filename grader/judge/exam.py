@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import cloudpickle
@@ -11,20 +12,21 @@ from msgspec.structs import replace
 from grader.course.model import Task
 from grader.errors import GraderFault
 from grader.judge import wording
-from grader.judge.bench import Bench, Scenario
+from grader.judge.bench import Bench
 from grader.judge.checks import Check
 from grader.judge.compare import Tolerance, differences
 from grader.judge.pictures import picture_of
+from grader.judge.references import Comparison, NotRun, Scenario
 from grader.results import Failure
-from grader.run.messages import Open, Trouble
-from grader.run.observations import Array
+from grader.run.messages import MB, Open, Trouble
+from grader.run.observations import as_tensors
 from grader.run.runner import Outcome, Runner
 from grader.submission.program import Source
 from grader.submission.survey import Survey
 
 # After one of these a task's other checks are not run, so a hang costs one time limit.
 _ENDS_TASK = ("timeout", "blocked", "forbidden", "memory", "disk", "processes", "garbled")
-_LEAST_FREE = 4 * 2**20
+_LEAST_FREE = 4 * MB
 
 
 class CheckFailed(pytest.fail.Exception):  # type: ignore[name-defined, misc]
@@ -38,10 +40,10 @@ class Exam:
     def __init__(
         self, bench: Bench, runner: Runner, files: dict[str, Source], tasks: Sequence[Task]
     ) -> None:
-        self.bench, self.runner = bench, runner
+        self.bench, self.references, self.runner = bench, bench.references, runner
         self.ended: dict[str, Failure] = {}  # by task: why nothing more is run for it
+        self._unsimulated: set[str] = set()  # tasks that passed a limit in the simulation
         self._drawn: set[tuple[str, str]] = set()
-        self.begin_check()
         wanted = list(dict.fromkeys(task.module for task in tasks))
         opened = runner.open(Open(files, bench.course.names, wanted)) if files else Survey()
         self.too_tangled = isinstance(opened, Trouble)
@@ -56,59 +58,99 @@ class Exam:
             elif not answer.attempted:
                 self.ended[task.id] = Failure("not_attempted", "Not attempted yet.")
 
-    def begin_check(self) -> None:
+    def begin(self, check: Check) -> None:
+        self.check = check
         self.outcomes: list[Outcome] = []
+        self._compared: list[BaseException | None] = []  # how each comparison came out
+        self._position = 0
 
-    def compare(self, check: Check, scenario: Scenario, tolerance: Tolerance) -> None:
-        pickled, accepted = self.bench.expected(check, len(self.outcomes), scenario)
-        got = self._run(check, pickled)
-        found = [
-            next(differences(got.value, expected.value, tolerance), None) for expected in accepted
-        ]
-        if got.changed - accepted[0].changed:
+    def replay(self) -> bool:
+        """Whether the check passes, if that can be told without the expense of running its test.
+
+        It can for a test that was seen to pass on its comparisons alone. After a mismatch the test
+        does run, since it may catch that, and is told what was found here.
+        """
+        script = self.references.script(self.check)
+        return script.whole and not any(map(self._try, script.comparisons))
+
+    def remember(self) -> None:
+        """The test has just passed."""
+        only_compared = len(self._compared) == len(self.outcomes) and not any(self._compared)
+        self.references.script(self.check).whole |= only_compared and bool(self._compared)
+
+    def compare(self, scenario: Scenario, tolerance: Tolerance) -> None:
+        if self._position == len(self._compared):
+            self._try(self.references.comparison(self.check, self._position, scenario, tolerance))
+        self._position += 1
+        if raised := self._compared[self._position - 1]:
+            raise raised
+
+    def observe(self, scenario: Scenario) -> Any:
+        self.outcomes.append(self._run(cloudpickle.dumps(scenario), self.check.simulated))
+        return as_tensors(self._untroubled(self.outcomes[-1]).value)
+
+    def _try(self, comparison: Comparison) -> BaseException | None:
+        self._compared.append(None)
+        try:
+            self.outcomes.append(got := self._run(comparison.scenario, self.check.simulated))
+            self._match(got, comparison)
+            if got.looked_for_gpu and self.check.where == "cpu" and not self.bench.plan.cuda:
+                self._match_beside_gpu(comparison)
+        except (CheckFailed, NotRun) as raised:
+            self._compared[-1] = raised
+        return self._compared[-1]
+
+    def _match_beside_gpu(self, comparison: Comparison) -> None:
+        """Code that takes a GPU whenever there is one fails on the cpu only where there is one."""
+        try:
+            with suppress(NotRun):
+                self.outcomes[-1] = self._run(comparison.scenario, simulated=True)
+                self._match(self.outcomes[-1], comparison)
+        except CheckFailed as failed:
+            raise CheckFailed(wording.beside_gpu(failed.failure)) from None
+
+    def _match(self, got: Outcome, comparison: Comparison) -> None:
+        task, tolerance, accepted = self.check.task, comparison.tolerance, comparison.accepted
+        if self._untroubled(got).changed - accepted[0].changed:
             raise CheckFailed(wording.CHANGED_INPUT)
-        if found[0] and all(found):
-            library = check.task.reference.partition(".")[0]
-            failure = wording.of_difference(found[0], library or "the solution")
-            if (check.task.id, failure.cause) not in self._drawn:
-                self._drawn.add((check.task.id, failure.cause))  # a report shows each cause once
-                picture = picture_of(found[0], got.value, accepted[0].value, tolerance, check.draw)
+        if got.encoded == accepted[0].encoded:
+            return
+        found = (next(differences(got.value, ours.value, tolerance), None) for ours in accepted)
+        if (first := next(found)) and all(found):
+            library = task.reference.partition(".")[0]
+            failure = wording.of_difference(first, library or "the solution")
+            if (task.id, failure.cause) not in self._drawn:
+                self._drawn.add((task.id, failure.cause))  # a report shows each cause once
+                picture = picture_of(
+                    first, got.value, accepted[0].value, tolerance, self.check.draw
+                )
                 failure = replace(failure, picture=picture)
             raise CheckFailed(failure)
 
-    def observe(self, check: Check, scenario: Scenario) -> Any:
-        return _as_tensors(self._run(check, cloudpickle.dumps(scenario)).value)
-
-    def _run(self, check: Check, scenario: bytes) -> Outcome:
-        task = check.task
+    def _run(self, scenario: bytes, simulated: bool) -> Outcome:
+        """Only a misplaced tensor is held against code in the simulation: no limit, no error."""
+        task = self.check.task
         if task.id in self.ended:
             raise CheckFailed(self.ended[task.id])
-        file, seed = self.survey.answers[task.id].file, self.bench.seed(check)
-        outcome = self.runner.run(file, task.name, scenario, seed, task.forbid)
-        self.outcomes.append(outcome)
-        if outcome.trouble:
-            if shutil.disk_usage(self.bench.plan.scratch).free < _LEAST_FREE:
-                raise GraderFault("The disk is full, which may be why a check failed.")
-            failure = wording.of_trouble(outcome.trouble, task.forbid, self.bench.plan.limits)
+        if not (simulated and task.id in self._unsimulated):
+            file, seed = self.survey.answers[task.id].file, self.references.seed(self.check)
+            outcome = self.runner.run(file, task.name, scenario, seed, simulated, task.forbid)
+            if not (simulated and outcome.trouble and outcome.trouble.kind != "misplaced"):
+                return outcome
             if outcome.trouble.kind in _ENDS_TASK:
-                self.ended[task.id] = failure.in_safe_words()
-            raise CheckFailed(failure)
-        return outcome
+                self._unsimulated.add(task.id)
+        raise NotRun("simulated: not run, as it cannot follow this code")
 
-
-def _as_tensors(value: Any) -> Any:
-    """Observations as a test wants them, with real arrays, and tensors on the cpu."""
-    import torch
-
-    if isinstance(value, list):
-        return [_as_tensors(item) for item in value]
-    if isinstance(value, dict):
-        return {key: _as_tensors(item) for key, item in value.items()}
-    if not isinstance(value, Array):
-        return value
-    if not value.device:
-        return value.values().copy()
-    tensor = torch.from_numpy(value.values().copy())
-    dtype = vars(torch).get(value.dtype)
-    tensor = tensor.to(dtype) if isinstance(dtype, torch.dtype) else tensor
-    return tensor.requires_grad_(value.requires_grad)
+    def _untroubled(self, outcome: Outcome) -> Outcome:
+        if not (trouble := outcome.trouble):
+            return outcome
+        bench, task = self.bench, self.check.task
+        if shutil.disk_usage(bench.plan.scratch).free < _LEAST_FREE:
+            raise GraderFault("The disk is full, which may be why a check failed.")
+        on_gpu = trouble.kind == "memory" and self.check.where == "cuda"
+        if on_gpu and bench.free_memory(bench.launcher.gpu) < bench.plan.limits.memory_mb * MB:
+            raise GraderFault("Others have filled the GPU, which may be why a check failed.")
+        failure = wording.of_trouble(trouble, task.forbid, bench.plan.limits)
+        if trouble.kind in _ENDS_TASK:
+            self.ended[task.id] = failure.in_safe_words()
+        raise CheckFailed(failure)

@@ -20,6 +20,9 @@ _PLAIN_WORDS = {
         "Tensors on two devices met. Make new tensors with `device=x.device`, and keep the result "
         "of `.to()`: it does not move a tensor in place."
     ),
+    r"device type for generator": (
+        "A generator draws on its own device only. Draw there, and then move the result."
+    ),
     r"can't convert cuda": "NumPy works on the cpu only. Call `.cpu()` before `.numpy()`.",
     r"not compiled with CUDA|No CUDA GPUs|no NVIDIA driver": (
         "The code insists on a GPU. Use the device that it is given, or that of its input."

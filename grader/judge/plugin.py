@@ -14,10 +14,11 @@ import pytest
 
 from grader.course.model import Course
 from grader.errors import GraderFault, InputError
-from grader.judge.bench import Bench, Scenario
+from grader.judge.bench import Bench
 from grader.judge.checks import SUITES, Check
 from grader.judge.compare import Tolerance
 from grader.judge.exam import Exam
+from grader.judge.references import Scenario
 from grader.run.runner import Runner
 from grader.submission.files import read_submission
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 COURSE = pytest.StashKey[Course]()
 EXAM = pytest.StashKey[Exam]()
 CHECK = pytest.StashKey[Check]()
+_ON_ITS_OWN = pytest.StashKey[bool]()  # plain pytest, without the `grader` command
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -38,7 +40,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "task(name, weight=1): the task that a test checks")
-    config.addinivalue_line("markers", "cpu_only: do not run the test again on cuda")
+    config.addinivalue_line("markers", "cpu_only: do not run the test again on a GPU")
     config.addinivalue_line("markers", "draw(kind): show a failure as an 'image' or a 'graph'")
     config.option.importmode = "importlib"  # both suites have a test_<module>.py
     patch = pytest.MonkeyPatch()
@@ -85,12 +87,18 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
     if EXAM not in item.config.stash:
         try:
             item.config.stash[EXAM] = _exam_from_options(item.session)
+            item.config.stash[_ON_ITS_OWN] = True
         except (InputError, GraderFault) as error:
             pytest.exit(str(error), returncode=pytest.ExitCode.USAGE_ERROR)
-    exam = item.config.stash[EXAM]
-    exam.begin_check()
-    if item.stash[CHECK].device not in exam.bench.devices:
-        pytest.skip("cuda: not run")
+    if _ON_ITS_OWN in item.config.stash:
+        exam = item.config.stash[EXAM]
+        exam.begin(exam.bench.runs_of(item.stash[CHECK])[0])
+        item.user_properties.append(("device", exam.check.where))
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    if _ON_ITS_OWN in config.stash and "cuda" not in config.stash[EXAM].bench.devices:
+        terminalreporter.line("cuda: not run. The tests marked [cuda] used a simulated GPU.")
 
 
 def _exam_from_options(session: pytest.Session) -> Exam:
@@ -121,7 +129,8 @@ def case(request: pytest.FixtureRequest, device: str) -> "Case":
     """Seeded inputs on the check's device."""
     from grader.case import Case
 
-    return Case(request.config.stash[EXAM].bench.seed(request.node.stash[CHECK]), device)
+    exam = request.config.stash[EXAM]
+    return Case(exam.references.seed(exam.check), device)
 
 
 @pytest.fixture
@@ -129,8 +138,7 @@ def compare(request: pytest.FixtureRequest) -> Callable[..., None]:
     """`compare(scenario)` passes if the student's observations match the reference's."""
 
     def run(scenario: Scenario, *, rtol: float | None = None, atol: float | None = None) -> None:
-        exam = request.config.stash[EXAM]
-        exam.compare(request.node.stash[CHECK], scenario, Tolerance(rtol, atol))
+        request.config.stash[EXAM].compare(scenario, Tolerance(rtol, atol))
 
     return run
 
@@ -138,4 +146,4 @@ def compare(request: pytest.FixtureRequest) -> Callable[..., None]:
 @pytest.fixture
 def observe(request: pytest.FixtureRequest) -> Callable[[Scenario], Any]:
     """`observe(scenario)` gives the student's observations, for the test to assert on."""
-    return partial(request.config.stash[EXAM].observe, request.node.stash[CHECK])
+    return request.config.stash[EXAM].observe

@@ -20,7 +20,7 @@ class Recording(Struct):
     """One module's public checks."""
 
     worth: dict[str, dict[str, str]]  # by task and check, as exact fractions
-    expected: dict[tuple[str, str, int], list[Observed]]  # by check, device and scenario
+    expected: dict[tuple[str, str], list[list[Observed]]]  # by check and device, for each scenario
     mistakes: dict[str, Known]  # by task
 
     def pack(self) -> bytes:

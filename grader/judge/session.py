@@ -56,14 +56,10 @@ def with_suites(course: Course, tasks: Sequence[Task], work: Callable[[list[pyte
     raise GraderFault(f"The course's suites could not be collected.\n{log.getvalue().strip()}")
 
 
-def tear_down(session: pytest.Session) -> None:
-    """Finish the fixtures that were kept for a next test that will not run after all."""
-    session._setupstate.teardown_exact(None)
-
-
-def run_test(item: pytest.Item, following: pytest.Item | None) -> BaseException | None:
-    """Run a test with its fixtures, and return what it raised first."""
-    reports = runtestprotocol(item, log=False, nextitem=following)
+def run_test(item: pytest.Item) -> BaseException | None:
+    """Run a test, and return what it raised first. The fixtures of its module are kept."""
+    item.session._setupstate.teardown_exact(item)
+    reports = runtestprotocol(item, log=False, nextitem=item.parent)  # type: ignore[arg-type]
     raised = item.stash.get(_RAISED, None)
     if raised is not None:
         del item.stash[_RAISED]

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from grader.course.model import Limits
 from grader.judge.compare import Difference, Path, family
@@ -62,6 +63,8 @@ _TROUBLES: dict[Kind, tuple[Status, str, str]] = {
     "disk": ("error", "Your code wrote too many files, or over {limits.disk_mb} MB of them.", ""),
     "processes": ("error", "Your code started over {limits.processes} processes or threads.", ""),
     "crash": ("error", "Your code crashed the process ({signal}).", ""),
+    "misplaced": ("error", "Your code has a tensor on the wrong device.", ""),
+    "gap": ("error", "Your code broke off the check.", ""),
     "garbled": ("error", "Your code wrote a malformed reply to the grader's connection.", ""),
 }
 CHANGED_INPUT = Failure(
@@ -91,6 +94,18 @@ def of_trouble(trouble: Trouble, forbid: Sequence[str], limits: Limits) -> Failu
     )
     advice = advice or explain(trouble.detail)
     return Failure(status, cause, advice, trouble.detail, trouble.trace)
+
+
+def only_on(where: str, failure: Failure) -> Failure:
+    """For a check that passed on the cpu."""
+    device = "a simulated GPU" if where == "simulated" else where
+    return replace(failure, cause=f"On {device} only: {failure.cause}")
+
+
+def beside_gpu(failure: Failure) -> Failure:
+    cause = "On a machine with a (simulated) GPU, your code uses it for inputs that are on the cpu."
+    advice = "Do not choose a device by torch.cuda.is_available(). Use that of the input."
+    return replace(failure, cause=cause, advice=advice)
 
 
 def of_difference(difference: Difference, reference: str) -> Failure:

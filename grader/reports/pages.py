@@ -49,7 +49,14 @@ def _environment() -> jinja2.Environment:
         finalize=lambda value: text.inert(value) if type(value) is str else value,
     )
     helpers: list[Callable[..., object]] = [points, text.label, text.heading, text.devices]
-    helpers += [text.story, text.numbered, drawing.chart, drawing.diagram]
+    helpers += [
+        text.device,
+        text.unsimulated,
+        text.story,
+        text.numbered,
+        drawing.chart,
+        drawing.diagram,
+    ]
     environment.filters |= {helper.__name__: helper for helper in helpers}
     environment.filters["segment"] = lambda name: quote(name, safe="")
     style, script = (

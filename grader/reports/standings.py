@@ -74,9 +74,10 @@ class Standings:
         return median([result.score for result in self.results] or [0])
 
     @property
-    def devices(self) -> str:
-        on_cuda = any(result.devices["cuda"] == "ran" for result in self.results)
-        return f"cpu: ran, cuda: {'ran' if on_cuda else 'not run'}"
+    def devices(self) -> dict[str, str]:
+        """Where any check ran."""
+        ran = (d for result in self.results for d in result.devices if result.devices[d] == "ran")
+        return {"cpu": "ran", "cuda": "not run"} | dict.fromkeys(ran, "ran")
 
     @property
     def about_times(self) -> str:

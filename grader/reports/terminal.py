@@ -12,7 +12,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.text import Text
 
 from grader.points import points
-from grader.reports.text import MARKS, Role, devices, explanation, inert, label
+from grader.reports.text import MARKS, Role, devices, explanation, inert, label, unsimulated
 from grader.results import Result, TaskResult
 
 if TYPE_CHECKING:
@@ -61,8 +61,10 @@ def show_result(console: Console, result: Result, folder: str = "") -> None:
         say(console, f"Note: {note}", "yellow")
     passed = sum(task.status == "passed" for task in result.tasks)
     score = f"{points(result.score)}/{points(result.max_score)} points"
-    summary = f"\n{score}, {passed} of {len(result.tasks)} tasks passed ({devices(result)})"
+    summary = f"\n{score}, {passed} of {len(result.tasks)} tasks passed ({devices(result.devices)})"
     say(console, summary, "bold green" if result.passed else "bold")
+    if unsimulated(result):
+        say(console, unsimulated(result), "dim")
     if result.hidden_points:
         say(console, f"Hidden checks carry {points(result.hidden_points)} more points.")
 
@@ -70,7 +72,7 @@ def show_result(console: Console, result: Result, folder: str = "") -> None:
 def show_class(console: Console, standings: "Standings") -> None:
     score = f"mean {points(standings.mean)}/{points(standings.policy.worth[''])}"
     size = f"{len(standings.students)} students, {len(standings.results)} graded"
-    say(console, f"{size}, {score} ({standings.devices})", "bold")
+    say(console, f"{size}, {score} ({devices(standings.devices)})", "bold")
     if standings.about_times:
         say(console, standings.about_times, "yellow")
     for kind, found in standings.attention().items():

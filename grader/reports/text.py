@@ -1,7 +1,7 @@
 """Words that every kind of report shares."""
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Literal
 
 from grader.results import CheckResult, Result, Status, TaskResult
@@ -53,8 +53,18 @@ def story(task: TaskResult) -> str:
     return "\n".join(line for _, line in explanation(task))
 
 
-def devices(result: Result) -> str:
-    return ", ".join(f"{device}: {state}" for device, state in result.devices.items())
+def device(name: str) -> str:
+    return "simulated GPU" if name == "simulated" else name
+
+
+def devices(states: Mapping[str, str]) -> str:
+    return ", ".join(f"{device(name)}: {state}" for name, state in states.items())
+
+
+def unsimulated(result: Result) -> str:
+    """A sentence on the tasks whose code the simulated GPU could not follow, if there are any."""
+    tasks = ", ".join(t.id for t in result.tasks if any(check.not_run for check in t.checks))
+    return tasks and f"Not run in full on the simulated GPU, which costs no points: {tasks}."
 
 
 def numbered(source: str | list[str]) -> str:

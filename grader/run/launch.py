@@ -20,8 +20,9 @@ _INHERITED = (
     *("PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME", "PYTHONPYCACHEPREFIX", "SYSTEMROOT"),
     *("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "OPENBLAS_CORETYPE"),
 )
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
 _FIXED = {
-    **dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1"),
+    **ONE_THREAD,
     "PYTHONHASHSEED": "0",
     "PYTHONUTF8": "1",
     "PYTHONUSERBASE": site.getuserbase(),
@@ -74,6 +75,7 @@ class Launcher:
         self._folder = tempfile.TemporaryDirectory(prefix="grader-", ignore_cleanup_errors=True)
         self.scratch = Path(self._folder.name).resolve()
         self.scratch.chmod(0o711)
+        self.gpu = 0  # which of the visible ones the next processes get
         self._idle: dict[int, list[socket.socket]] = {}  # keepers, for each job of the judge
         self._template = self._python("main", self.scratch) if can_fork() else None
 
@@ -105,7 +107,7 @@ class Launcher:
         assert self._template
         idle = self._idle.setdefault(os.getpid(), [])
         keeper = idle.pop() if idle else _connect(self._template[1])
-        channel = _connect(keeper)
+        channel = _connect(keeper, self.gpu)
         pid, scratch = pickle.loads(Channel(keeper).receive())
 
         def stop() -> int:
@@ -154,9 +156,9 @@ class Launcher:
         return process, ours
 
 
-def _connect(line: socket.socket) -> socket.socket:
+def _connect(line: socket.socket, note: int = 0) -> socket.socket:
     """Hand one end of a new connection to whoever is on `line`, and return the other."""
     ours, theirs = socket.socketpair()
     with theirs:
-        socket.send_fds(line, [b"."], [theirs.fileno()])
+        socket.send_fds(line, [bytes([note])], [theirs.fileno()])
     return ours

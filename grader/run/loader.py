@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from grader.run.capture import TooLarge, clean
 from grader.run.messages import MAX_FRAMES, MAX_TEXT, Kind, Trouble
+from grader.run.simulation.rules import Misplaced
 from grader.submission.magics import get_ipython
 from grader.submission.program import Program, Source
 
@@ -90,12 +91,22 @@ class Loader:
         frames = [(f.f_code.co_filename, n) for f, n in traceback.walk_tb(error.__traceback__)]
         own = [frame for frame in dict.fromkeys(frames) if frame[0] in self.programs]
         trace = tuple(self._frame(*frame) for frame in own[-MAX_FRAMES:])
+        if isinstance(error, Misplaced):
+            origin = (f"{error.origin}  # leaves a tensor on the cpu",) * bool(error.origin)
+            return Trouble("misplaced", "", str(error), (*origin, *trace[1 - MAX_FRAMES :]))
         message = clean(f"{type(error).__name__}: {error}")[:MAX_TEXT].removesuffix(": ")
         message = re.sub(r"\x1b\[[01]m", "", message)  # torch sets some words in bold
         builtin = next(c.__name__ for c in type(error).__mro__ if c.__module__ == "builtins")
         kind = _kind(error, message, raised_here=frames[-1][0] in self.programs)
         fatal = kind == "memory" or any(words in message for words in _FATAL)
         return Trouble(kind, builtin[:100], "" if kind == "too_large" else message, trace, fatal)
+
+    def running(self) -> str:
+        """The student's line that is running now, if any is."""
+        for frame, line in traceback.walk_stack(sys._getframe()):
+            if frame.f_code.co_filename in self.programs:
+                return self._frame(frame.f_code.co_filename, line)
+        return ""
 
     def _frame(self, file: str, line: int) -> str:
         program = self.programs[file]

@@ -20,7 +20,7 @@ CUDA_HOST_MB = 3072  # host memory that CUDA's own libraries may take beyond a c
 Text = Annotated[str, Meta(max_length=MAX_TEXT + 100)]
 Kind = Literal[
     "exception", "syntax", "unwritten", "forbidden", "exit", "input", "skip", "too_large",
-    "timeout", "blocked", "memory", "disk", "processes", "crash", "garbled",
+    "timeout", "blocked", "memory", "disk", "processes", "crash", "garbled", "misplaced", "gap",
 ]  # fmt: skip
 Confinement = Literal["landlock", "user", "none"]
 
@@ -73,6 +73,7 @@ class Call(Struct):
     forbid: tuple[str, ...]
     scenario: bytes
     seed: int
+    simulated: bool  # on a machine with a simulated GPU
     broken: dict[tuple[str, int], Trouble]  # statements that ended an earlier process
 
 
@@ -88,3 +89,4 @@ class Reply(Struct, tag=True):
     trouble: Trouble | None = None
     output: Text = ""
     changed: list[int] = []  # the inputs that the scenario drew and did not leave as they were
+    looked_for_gpu: bool = False

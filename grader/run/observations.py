@@ -63,6 +63,24 @@ def leaves(value: Any) -> Iterator[Any]:
         yield value
 
 
+def as_tensors(value: Any) -> Any:
+    """Observations as a test wants them, with real arrays, and tensors on the cpu."""
+    import torch
+
+    if isinstance(value, list):
+        return [as_tensors(item) for item in value]
+    if isinstance(value, dict):
+        return {key: as_tensors(item) for key, item in value.items()}
+    if not isinstance(value, Array):
+        return value
+    if not value.device:
+        return value.values().copy()
+    tensor = torch.from_numpy(value.values().copy())
+    dtype = vars(torch).get(value.dtype)
+    tensor = tensor.to(dtype) if isinstance(dtype, torch.dtype) else tensor
+    return tensor.requires_grad_(value.requires_grad)
+
+
 def _unwrap(_code: int, data: memoryview) -> Array | Opaque:
     leaf: Array | Opaque = _LEAF_DECODER.decode(data)
     if isinstance(leaf, Array):

@@ -3,8 +3,8 @@
 import os
 import pickle
 import signal
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -25,18 +25,22 @@ _REPLIES = msgspec.msgpack.Decoder(Reply | Reached)
 
 @dataclass(frozen=True)
 class Outcome:
-    value: Any = None
-    encoded: bytes = b""  # the value, as it was sent
+    encoded: bytes = msgspec.msgpack.encode(None)
     changed: frozenset[int] = frozenset()
     trouble: Trouble | None = None
     output: str = ""
+    looked_for_gpu: bool = False
+
+    @cached_property
+    def value(self) -> Any:
+        return decode(self.encoded)
 
 
 class Runner:
     """Keeps one process for the whole submission, and starts another whenever that one ends."""
 
     def __init__(self, launcher: Launcher) -> None:
-        self._launcher, self._files = launcher, Open({}, {}, [])
+        self._launcher, self.files = launcher, Open({}, {}, [])
         self._child: Child | None = None
         self._line = 0  # the top-level statement that is running
         self.broken: dict[tuple[str, int], Trouble] = {}
@@ -44,13 +48,13 @@ class Runner:
 
     def open(self, files: Open) -> Survey | Trouble:
         """Take up new files. In a new process none has run yet, so its survey can be believed."""
-        self._files, self.broken = files, {}
+        self.files, self.broken = files, {}
         outcome = self._ask(files) if self._child else self._start()
         return outcome.trouble or msgspec.convert(outcome.value, Survey)
 
     def warm_up(self) -> None:
         """Start the process ahead of need."""
-        self.open(self._files)
+        self.open(self.files)
 
     def _start(self) -> Outcome:
         self._child = child = self._launcher.start()
@@ -64,18 +68,24 @@ class Runner:
         self.gpu_memory = ready.gpu_memory
         child.socket.settimeout(TICK)
         self._channel = Channel(child.socket, self._watch.look)
-        return self._ask(self._files)
+        return self._ask(self.files)
 
     def run(
-        self, file: str, name: str, scenario: bytes, seed: int, forbid: Sequence[str] = ()
+        self,
+        file: str,
+        name: str,
+        scenario: bytes,
+        seed: int,
+        simulated: bool,
+        forbid: tuple[str, ...] = (),
     ) -> Outcome:
         """If a top-level statement ends the process, try again without that statement."""
         while True:
             if not self._child and (started := self._start()).trouble:
                 return started
-            outcome = self._ask(Call(file, name, tuple(forbid), scenario, seed, self.broken))
+            outcome = self._ask(Call(file, name, forbid, scenario, seed, simulated, self.broken))
             where = file, self._line
-            if not (outcome.trouble and self._line) or where in self.broken:
+            if simulated or not (outcome.trouble and self._line) or where in self.broken:
                 return outcome
             if len(self.broken) == _MOST_BROKEN:
                 return outcome
@@ -95,7 +105,8 @@ class Runner:
             if reply.nonce != nonce:
                 raise ValueError("this answers no request")
             encoded, changed = bytes(reply.value), frozenset(reply.changed)
-            outcome = Outcome(decode(encoded), encoded, changed, reply.trouble, reply.output)
+            outcome = Outcome(encoded, changed, reply.trouble, reply.output, reply.looked_for_gpu)
+            _ = outcome.value  # raises if it is malformed
         except Stopped as stopped:
             kind = stopped.kind
         except (EOFError, OSError):

@@ -1,7 +1,6 @@
 """The student's process: it answers the judge's requests until it is killed."""
 
 import builtins
-import contextlib
 import inspect
 import io
 import os
@@ -11,6 +10,7 @@ import random
 import sys
 import tempfile
 import warnings
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +26,13 @@ from grader.run.channel import Channel
 from grader.run.guard import Guard
 from grader.run.loader import Loader
 from grader.run.messages import MB, Call, Open, Plan, Reached, Ready, Reply, Trouble
+from grader.run.simulation.host import Host
 from grader.submission.survey import survey
 
 _NOTHING = msgspec.Raw(msgspec.msgpack.encode(None))
 
 
-def settle(plan: Plan, scratch: Path) -> Ready:
+def settle(plan: Plan, scratch: Path, gpu: int) -> Ready:
     """Move into the scratch folder and start the GPU, on the grader's time and not a student's."""
     os.chdir(scratch)
     os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = str(scratch)
@@ -41,6 +42,8 @@ def settle(plan: Plan, scratch: Path) -> Ready:
     os.close(null)
     if not plan.cuda:
         return Ready()
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    os.environ["CUDA_VISIBLE_DEVICES"] = visible.split(",")[gpu] if visible else str(gpu)
     torch.ones(2, 2, device="cuda").matrix_power(2).tolist()
     free, total = torch.cuda.mem_get_info()
     torch.cuda.set_per_process_memory_fraction(min(1.0, plan.limits.memory_mb * MB / total))
@@ -51,9 +54,9 @@ class Server:
     def __init__(self, channel: Channel, plan: Plan) -> None:
         self._channel, self._plan = channel, plan
         self._pid, self._scratch = os.getpid(), os.getcwd()
-        self._guard, self._printed = Guard(), Printed()
+        self._guard, self._printed, self._host = Guard(), Printed(), Host()
         self._loader = Loader(self._reached)
-        self._loaded: tuple[tuple[str, str], Any] | None = None
+        self._loaded: tuple[tuple[str, str, bool], Any] | None = None
 
     def serve(self) -> None:
         warnings.simplefilter("ignore")
@@ -85,29 +88,35 @@ class Server:
         value, trouble, changed = _NOTHING, None, []
         try:
             self._reset(call.seed)
-            implementation = self._implementation(call)
-            scenario = pickle.loads(call.scenario)
-            limit, labelled = self._plan.limits.reply_mb * MB, inspect.isgeneratorfunction(scenario)
-            value = msgspec.Raw(encode(scenario(implementation), limit, labelled=labelled))
+            with self._host.with_gpu(self._loader.running) if call.simulated else nullcontext():
+                value = self._observe(call)
             changed = changed_inputs()
         except BaseException as error:
             trouble = self._loader.describe(error)
         if self._guard.tripped:
             trouble = trouble or Trouble("forbidden")
             trouble = replace(trouble, kind="forbidden", name=self._guard.tripped, detail="")
-        with contextlib.suppress(ValueError):  # the student's code may have closed it
+        if call.simulated and self._host.gap:
+            trouble, self._loaded = Trouble("gap", fatal=bool(trouble and trouble.fatal)), None
+        with suppress(ValueError):  # the student's code may have closed it
             stream.flush()
-        return Reply(nonce, value, trouble, self._printed.take(), changed)
+        return Reply(nonce, value, trouble, self._printed.take(), changed, self._host.asked)
+
+    def _observe(self, call: Call) -> msgspec.Raw:
+        implementation, scenario = self._implementation(call), pickle.loads(call.scenario)
+        limit, labelled = self._plan.limits.reply_mb * MB, inspect.isgeneratorfunction(scenario)
+        return msgspec.Raw(encode(scenario(implementation), limit, labelled=labelled))
 
     def _implementation(self, call: Call) -> Any:
         self._guard.tripped = ""
         if not call.file:
             return pkgutil.resolve_name(call.name)
-        if not self._loaded or self._loaded[0] != (call.file, call.name):
-            self._loaded = None
+        wanted = call.file, call.name, call.simulated
+        if not self._loaded or self._loaded[0] != wanted:
+            self._loaded, self._host.asked = None, False
             self._guard.forbid(call.forbid)
             loaded = self._loader.load(call.file, call.name, call.broken)
-            self._loaded = (call.file, call.name), loaded
+            self._loaded = wanted, loaded
             self._guard.tripped = ""  # a top-level experiment is not part of the answer
             self._reset(call.seed)
         return self._loaded[1]

@@ -65,7 +65,7 @@ def alone(descriptor: int, scratch: str) -> None:
         line = socket.fromshare(sys.stdin.buffer.read())
     else:
         line = socket.socket(fileno=descriptor)
-    _serve(line, _read_plan(line), None, Path(scratch))
+    _serve(line, _read_plan(line), None, Path(scratch), 0)
 
 
 def _read_plan(line: socket.socket) -> Plan:
@@ -92,10 +92,11 @@ def _keep(line: socket.socket, plan: Plan, sandbox: "Sandbox | None") -> None:
 
         linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
     judge = Channel(line)
-    while channels := socket.recv_fds(line, 1, 1)[1]:
+    while (request := socket.recv_fds(line, 1, 1))[1]:
+        [gpu], channels, *_ = request
         scratch = Path(tempfile.mkdtemp(dir=plan.scratch))
         with socket.socket(fileno=channels[0]) as channel:
-            pid = _fork(partial(_serve, channel, plan, sandbox, scratch), closing=line)
+            pid = _fork(partial(_serve, channel, plan, sandbox, scratch, gpu), closing=line)
         with contextlib.suppress(OSError):
             judge.send(pickle.dumps((pid, scratch)))
             line.recv(1)  # the judge is done with it, or is gone
@@ -107,14 +108,16 @@ def _keep(line: socket.socket, plan: Plan, sandbox: "Sandbox | None") -> None:
         judge.send(pickle.dumps(os.waitstatus_to_exitcode(status)))
 
 
-def _serve(line: socket.socket, plan: Plan, sandbox: "Sandbox | None", scratch: Path) -> None:
+def _serve(
+    line: socket.socket, plan: Plan, sandbox: "Sandbox | None", scratch: Path, gpu: int
+) -> None:
     channel = Channel(line)
     try:
         if hasattr(os, "setsid"):
             os.setsid()
         if sandbox:
             sandbox.close_files(scratch)
-        ready = settle(plan, scratch)
+        ready = settle(plan, scratch, gpu)
         if sandbox:
             sandbox.close_calls()
     except InputError as refusal:

@@ -53,7 +53,7 @@ def init(
     earlier = read_task_list(folder) if (folder / TASK_LIST).exists() else []
     chosen = {task.id for task in (*found.select(only), *earlier)}
     tasks = [task for task in found.tasks.values() if task.id in chosen]
-    with closing(Bench(found, device=device, confine=False)) as bench:
+    with closing(Bench(found, device=device, confine=False, simulate=True)) as bench:
         files = with_judge(bench, tasks, lambda judge: _record(judge, progress), hidden=False)
     files |= {f"exercises/{name}": data for name, data in exercise_files(found, tasks).items()}
     files |= engine_files(_settings(found, tasks)) | _public_suites(found, tasks)
@@ -78,15 +78,17 @@ def _record(judge: Judge, progress: Progress) -> dict[str, bytes]:
 
     def record(module: str) -> tuple[str, bytes]:
         tasks = [task for task in judge.tasks if task.module == module]
+        scripts = [item for task in tasks for item in judge.suite.rehearse(task).scripts.items()]
         public = {c.id for task in tasks for c in judge.suite.checks(task) if not c.hidden}
         recording = Recording(
             worth={
                 t.id: {c: str(w) for c, w in judge.worth(t).items() if c in public} for t in tasks
             },
             expected={
-                key: [Observed(outcome.encoded, outcome.changed) for outcome in outcomes]
-                for key, (_, outcomes) in judge.bench.expectations.items()
-                if key[0] in public
+                key: [
+                    [Observed(o.encoded, o.changed) for o in c.accepted] for c in script.comparisons
+                ]
+                for key, script in scripts
             },
             mistakes={
                 t.id: [known for known in judge.known_mistakes(t) if known[1]] for t in tasks

@@ -17,13 +17,17 @@ def test_a_local_run_is_public_and_says_what_remains(mini, tmp_path):
     outputs = ["--json", "new/r.json", "--html", "r.html", "--device", "cpu"]
     process = run("check", "basics", "--submission", ".", "--course", mini, *outputs, cwd=tmp_path)
     assert process.returncode == 0
-    assert "4/4 points, 3 of 3 tasks passed (cpu: ran, cuda: not run)" in process.stdout
+    assert (
+        "4/4 points, 3 of 3 tasks passed (cpu: ran, cuda: not run, simulated GPU: ran)"
+        in process.stdout
+    )
     assert "Hidden checks carry 4 more points." in process.stdout
     assert "cuda: not run" in (tmp_path / "r.html").read_text("utf-8")
     result = json.loads((tmp_path / "new/r.json").read_bytes())
     assert (result["format"], result["score"], result["max_score"]) == (1, 4, 4)
     assert {device for t in result["tasks"] for c in t["checks"] for device in c["devices"]} == {
-        "cpu"
+        "cpu",
+        "simulated",
     }
 
 
@@ -144,10 +148,10 @@ def test_without_fork_public_checks_run_and_hidden_ones_refuse(mini, tmp_path, m
 
 def test_plain_pytest_checks_the_solutions_or_a_submission(mini, tmp_path):
     suites = ["tests/public", "tests/hidden", "-q", "--device", "cpu"]
-    assert "9 passed, 8 skipped" in run(*suites, module="pytest", cwd=mini).stdout
+    assert "simulated GPU.\n17 passed" in run(*suites, module="pytest", cwd=mini).stdout
     write(tmp_path, {"basics.py": UNSTABLE})
     process = run(*suites, "-k", "basics", "--submission", tmp_path, module="pytest", cwd=mini)
-    assert "1 failed, 7 passed" in process.stdout
+    assert "2 failed, 14 passed" in process.stdout
     assert "The values include NaN or infinity." in process.stdout
 
 

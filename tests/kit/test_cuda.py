@@ -3,13 +3,13 @@
 import pytest
 import torch
 
-from kit_support import FULL, RIGHT, double_that, grade, write_class
+from kit_support import FULL, double_that, grade, write_class
+from placement_cases import BEYOND_THE_SIMULATION, IMPORTS, RIGHT_EVERYWHERE, WRONG_ON_A_GPU
 
 pytestmark = pytest.mark.skipif(not torch.cuda.device_count(), reason="cuda: not run")
 
 ON_CUDA_ONLY = {
-    "stray-tensor": ("return x * torch.full(x.shape, 2.0, dtype=x.dtype)", "two devices"),
-    "left-on-cpu": ("return 2 * x.cpu()", "wrong device"),
+    **WRONG_ON_A_GPU,
     "device-assert": (
         "if x.is_cuda: x[torch.tensor([99], device=x.device)].tolist()\nreturn 2 * x",
         "device-side assert",
@@ -29,16 +29,17 @@ if x.is_cuda:
     torch.ones(3).pin_memory()
 return 2 * x
 """
+VALID = RIGHT_EVERYWHERE | BEYOND_THE_SIMULATION | {"libraries": LIBRARIES}
 
 
 @pytest.fixture(scope="module")
 def graded(mini, tmp_path_factory):
-    answers = {name: double_that(body) for name, (body, _) in ON_CUDA_ONLY.items()}
-    answers |= {"right": RIGHT, "libraries": double_that(LIBRARIES)}
+    bodies = VALID | {name: body for name, (body, _) in ON_CUDA_ONLY.items()}
+    answers = {name: double_that(body, top=IMPORTS) for name, body in bodies.items()}
     return grade(write_class(tmp_path_factory.mktemp("cuda") / "class", answers), mini)
 
 
-@pytest.mark.parametrize("student", ["right", "libraries"])
+@pytest.mark.parametrize("student", VALID)
 def test_right_answers_pass_on_both_devices(graded, student):
     assert graded.scores(student) == FULL, graded.feedback(student)
     assert graded.result(student)["devices"] == {"cpu": "ran", "cuda": "ran"}

@@ -104,7 +104,7 @@ def test_a_handout_of_one_task_runs_under_plain_pytest(mini, tmp_path):
     grader.init(tmp_path, only=["basics.softmax"], course=mini)
     assert "def double" not in (tmp_path / "exercises/basics.py").read_text()
     write(tmp_path, {"exercises/basics.py": RIGHT})
-    assert "1 passed" in run("-q", "--device", "cpu", module="pytest", cwd=tmp_path).stdout
+    assert "2 passed" in run("-q", "--device", "cpu", module="pytest", cwd=tmp_path).stdout
 
 
 def test_init_and_pack_write_nowhere_they_should_not(mini, handout):

@@ -1,0 +1,55 @@
+"""A judge in a process of its own, which grades what its Dask worker hands it."""
+
+import os
+import pickle
+import shutil
+import socket
+import sys
+from contextlib import closing, suppress
+from pathlib import Path
+
+from grader.cluster.order import Order
+from grader.course.model import Course
+from grader.errors import GraderFault, InputError
+from grader.judge.bench import Bench
+from grader.judge.judge import Judge, with_judge
+from grader.ledger import write_whole
+from grader.run.channel import Channel
+
+
+def main(worker: Channel, folder: Path) -> None:
+    """It ends when the worker hangs up or dies, and leaves nothing of the course behind."""
+    with suppress(EOFError, ConnectionError):
+        try:
+            _work(worker, folder, *pickle.loads(worker.receive()))
+        except (InputError, GraderFault) as error:
+            worker.send(pickle.dumps(error))
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _work(worker: Channel, folder: Path, order: Order, gpu: int | None, threads: int) -> None:
+    """A worker's first station has no `gpu` yet. It says on which GPUs there is room."""
+    for name, data in order.course.items():
+        write_whole(folder / name, data)
+    course = Course.find(folder)
+
+    def serve(judge: Judge) -> None:
+        seats = bench.seats(threads) if gpu is None else [gpu]
+        bench.launcher.gpu = seats[0]
+        for task in judge.tasks:
+            judge.suite.rehearse(task)
+        worker.send(pickle.dumps(seats))
+        while True:
+            submission, tasks = pickle.loads(worker.receive())
+            worker.send(pickle.dumps(judge.try_to_grade(submission, course.select(tasks))))
+
+    protect = [folder, *order.protect]
+    bench = Bench(course, device=order.device, confine=order.confine, protect=protect)
+    with closing(bench):
+        with_judge(bench, course.select(order.tasks), serve, hidden=True)
+
+
+if __name__ == "__main__":
+    main(Channel(socket.socket(fileno=int(sys.argv[1]))), Path(sys.argv[2]))
+    os._exit(0)

@@ -1,0 +1,144 @@
+"""The rest of a machine with a GPU: the parts of torch that a mode does not see."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property, partial, wraps
+from typing import Any, NoReturn
+
+import torch
+from torch import Tensor, serialization
+from torch._C import DisableTorchFunction
+from torch.autograd import Function
+
+from grader.run.simulation.mode import Mode
+from grader.run.simulation.places import CPU, GPU, Gap, moved, tensors_in
+
+_ANSWERS = {  # that such a machine gives
+    (torch.cuda, "is_available"): True,
+    (torch.cuda, "device_count"): 1,
+    (torch.cuda, "current_device"): 0,
+    (torch.cuda, "synchronize"): None,
+    (torch.accelerator, "is_available"): True,
+    (torch.accelerator, "device_count"): 1,
+    (torch.accelerator, "current_accelerator"): torch.device("cuda"),
+}
+_OLD_TYPES = ("Float", "Double", "Half", "Long", "Int", "Short", "Char", "Byte", "Bool")
+
+
+class Host:
+    """One for a process. Also outside the simulation, it notes when code looks for a GPU."""
+
+    def __init__(self) -> None:
+        self.asked = self.gap = False
+        self._mode: Mode | None = None
+        for (module, name), answer in _ANSWERS.items():
+            setattr(module, name, self._answering(getattr(module, name), answer))
+
+    @contextmanager
+    def with_gpu(self, locate: Callable[[], str]) -> Iterator[None]:
+        """Afterwards, `gap` says whether what happened must be disregarded."""
+        mode, self.gap = Mode(locate), False
+        originals = [(owner, name, vars(owner).get(name)) for owner, name in self._stand_ins]
+        try:
+            self._mode = mode
+            for (owner, name), stand_in in self._stand_ins.items():
+                setattr(owner, name, stand_in)
+            with mode:
+                yield
+        finally:
+            self._mode, self.gap = None, self.gap or mode.gap
+            for owner, name, original in originals:
+                setattr(owner, name, original) if original else delattr(owner, name)
+
+    @cached_property
+    def _stand_ins(self) -> dict[tuple[Any, str], Any]:
+        old_types = {(torch, f"{t}Tensor"): getattr(torch, f"{t}Tensor") for t in _OLD_TYPES}
+        return {
+            **{
+                key: _like(real, partial(self._of_old_type, real))
+                for key, real in old_types.items()
+            },
+            (Tensor, "__init__"): lambda tensor, *args, **kwargs: self._on_cpu(tensor, *args),
+            (torch, "Generator"): _like(torch.Generator, partial(self._generator, torch.Generator)),
+            (torch.cuda, "_lazy_init"): self._give_up,
+            (Function, "apply"): classmethod(
+                partial(self._apply, vars(Function)["apply"].__func__)
+            ),
+            (serialization, "location_tag"): partial(_location, serialization.location_tag),
+            (serialization, "default_restore_location"): partial(
+                _restored, serialization.default_restore_location
+            ),
+        }
+
+    def _answering(self, real: Callable[..., object], answer: object) -> Callable[..., object]:
+        @wraps(real)
+        def ask(*args: object, **kwargs: object) -> object:
+            if str(sys._getframe(1).f_globals.get("__name__")).partition(".")[0] == "torch":
+                return real(*args, **kwargs)  # it would go on to use the GPU
+            self.asked = True
+            return answer if self._mode else real(*args, **kwargs)
+
+        return ask
+
+    def _give_up(self) -> NoReturn:
+        self.gap = True
+        raise Gap
+
+    def _generator(self, real: type, device: Any = "cpu") -> object:
+        return real(device) if torch.device(device).type == "cpu" else self._give_up()
+
+    def _of_old_type(self, real: type, *args: object, **kwargs: object) -> object:
+        tensor = real(*args, **kwargs)
+        self._on_cpu(tensor, *args)
+        return tensor
+
+    def _on_cpu(self, tensor: Tensor, *args: object) -> None:
+        """As `torch.Tensor(3, 4)` is. Made from another tensor, it has that one's mark or none."""
+        if self._mode and type(tensor) is Tensor and not (args and isinstance(args[0], Tensor)):
+            with DisableTorchFunction():
+                moved(tensor, self._mode.place())
+
+    def _apply(self, real: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        """Autograd runs out of the mode's sight, so bring a custom `backward` back into it."""
+        result = real(*args, **kwargs)
+        outputs = tensors_in([result])
+        if self._mode and all(output.is_cuda for output in outputs):
+            for node in {output.grad_fn for output in outputs} - {None}:
+                node.apply = partial(_backward, self._mode, node.apply)  # type: ignore[union-attr]
+        return result
+
+
+def _backward(mode: Mode, apply: Callable[..., object], *grads: Tensor | None) -> object:
+    with DisableTorchFunction():
+        placed = [grad if grad is None else moved(grad, GPU) for grad in grads]
+    with mode:
+        return apply(*placed)
+
+
+def _location(real: Callable[[Any], str], storage: Any) -> str:
+    return "cuda:0" if getattr(storage, "place", None) is GPU else real(storage)
+
+
+def _restored(real: Callable[[Any, str], Any], storage: Any, location: str) -> Any:
+    if location not in ("cpu", "cuda", "cuda:0"):
+        return real(storage, location)
+    storage.place = CPU if location == "cpu" else GPU
+    return storage
+
+
+def _like(real: type, make: Callable[..., object]) -> type:
+    """A class that passes for one of torch's, which cannot be changed, but calls `make`."""
+
+    class Kind(type):
+        def __call__(cls, *args: object, **kwargs: object) -> object:
+            return make(*args, **kwargs)
+
+        def __instancecheck__(cls, instance: object) -> bool:
+            on_gpu = isinstance(instance, Tensor) and instance.is_cuda
+            return isinstance(instance, real) and not on_gpu
+
+        def __getattr__(cls, name: str) -> object:
+            return getattr(real, name)
+
+    return Kind(real.__name__, (), {"__module__": "torch"})

@@ -1,0 +1,77 @@
+"""Where a tensor is meant to be. The mark is on its storage, so views and parameters share it."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from torch import Tensor, sparse_coo
+
+
+class Place(NamedTuple):
+    device: str
+    origin: str = ""  # for the cpu, the student's line that put it there
+
+
+GPU, CPU, META = Place("cuda"), Place("cpu"), Place("meta")
+
+
+class Gap(BaseException):
+    """The simulation cannot tell what a real GPU would do."""
+
+
+def place_of(tensor: Tensor) -> Place:
+    """A tensor that was made out of sight, say by a hook or in a thread, could be anywhere."""
+    place = _known_place(tensor, _storage(tensor))
+    if not place:
+        raise Gap
+    return place
+
+
+def put(tensor: Tensor, place: Place) -> None:
+    """Mark the result of a call."""
+    if not _mark(tensor, place):
+        raise Gap
+
+
+def moved(tensor: Tensor, place: Place) -> Tensor:
+    """The tensor in that place. If it is in another, a copy, as on real devices."""
+    if not _mark(tensor, place):
+        tensor = tensor.to(copy=True)
+        put(tensor, place)
+    return tensor
+
+
+def tensors_in(values: Iterable[Any]) -> list[Tensor]:
+    found = []
+    for value in values:
+        if isinstance(value, Tensor):
+            found.append(value)
+        elif isinstance(value, (list, tuple)):
+            found += tensors_in(value)
+    return found
+
+
+def _mark(tensor: Tensor, place: Place) -> bool:
+    """False if it is known to be on another device."""
+    storage = _storage(tensor)
+    if known := _known_place(tensor, storage):
+        return known.device in (place.device, "meta")
+    storage.place = place
+    return True
+
+
+def _known_place(tensor: Tensor, storage: Any) -> Place | None:
+    place: Place | None = storage.__dict__.get("place")
+    if place:
+        return place
+    if tensor.is_cpu:
+        return None if storage.resizable() else CPU  # then it is NumPy's memory
+    if tensor.is_meta:
+        return META
+    raise Gap
+
+
+def _storage(tensor: Tensor) -> Any:
+    try:
+        return (tensor._values() if tensor.layout is sparse_coo else tensor).untyped_storage()
+    except (RuntimeError, ValueError):  # such as a lazy parameter, or a wrapper of torch.func
+        raise Gap from None

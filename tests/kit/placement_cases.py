@@ -1,0 +1,92 @@
+"""Bodies for `double`, which differ only in how they treat devices.
+
+They are graded on the simulated GPU everywhere, and on a real one where there is one.
+"""
+
+IMPORTS = "import copy, io, pickle, threading\nimport numpy as np\nfrom torch import nn"
+TWOS = "torch.full(x.shape, 2.0, dtype=x.dtype{})"
+CPU_TWOS, OWN_TWOS = TWOS.format(""), TWOS.format(", device=x.device")
+CUSTOM = """
+class Twice(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        return 2 * x
+    @staticmethod
+    def backward(ctx, grad):
+        return grad * torch.full(grad.shape, 2.0, dtype=grad.dtype{})
+leaf = x.detach().requires_grad_()
+Twice.apply(leaf).sum().backward()
+return x * leaf.grad
+"""
+
+RIGHT_EVERYWHERE = {
+    "device-argument": f"return x * {OWN_TWOS}",
+    "tensor-with-device": "return x * torch.tensor([2.0], device=x.device)",
+    "device-as-text": f"return x * {CPU_TWOS}.to(str(x.device)).to(x.device.type)",
+    "to-a-tensor": f"return x * {CPU_TWOS}.to(x) + 0 * {CPU_TWOS}.type_as(x)",
+    "new": "return x * x.new_tensor([2.0]) + x.new_zeros(1) + x.new(1).zero_()",
+    "number-on-cpu": "return torch.tensor(2.0) * x + torch.zeros(()) * x.max().item()",
+    "index-on-cpu": "return 2 * x[torch.arange(len(x))][torch.ones(len(x), dtype=torch.bool)]",
+    "copy": f"twos = torch.empty_like(x).copy_({CPU_TWOS})\ntwos[:] = {CPU_TWOS}\nreturn x * twos",
+    "by-way-of-lists": "return x + x - x.detach() + x.new_tensor(x.tolist())",
+    "by-way-of-numpy": (
+        "values = x.detach().cpu().numpy() + x.numpy(force=True)\n"
+        "return 2 * x + 0 * torch.as_tensor(values, device=x.device)"
+    ),
+    "there-and-back": f"return (x.cpu() * {CPU_TWOS}).to(x.device)",
+    "asks-is-cuda": f"twos = {CPU_TWOS}\nreturn x * (twos.cuda() if x.is_cuda else twos)",
+    "asks-the-type": f"return x * {CPU_TWOS}.to('cuda' if x.device.type == 'cuda' else 'cpu')",
+    "asks-the-index": f"return x * {CPU_TWOS}.to(x.get_device() if x.is_cuda else 'cpu')",
+    "asks-the-machine": (
+        f"twos = {CPU_TWOS}\nreturn x * (twos.to(x.device) if torch.cuda.is_available() else twos)"
+    ),
+    "default-device": f"with x.device: return x * {CPU_TWOS}",
+    "old-types": "return x * torch.FloatTensor([2]).type(x.type()) + torch.Tensor([0]).to(x)",
+    "tries-numpy": "try: x.detach().numpy()\nexcept TypeError: pass\nreturn 2 * x",
+    "module": "return 2 * x + 0 * copy.deepcopy(nn.Linear(1, 1).to(x)).bias.detach()",
+    "saved": (
+        f"file = io.BytesIO()\ntorch.save({OWN_TWOS}, file)\nfile.seek(0)\n"
+        "return x * torch.load(file) + 0 * pickle.loads(pickle.dumps(x.detach()))"
+    ),
+    "gradient": (
+        "leaf = x.detach().requires_grad_()\n"
+        "return x * torch.autograd.grad((2 * leaf).sum(), leaf)[0]"
+    ),
+    "custom-function": CUSTOM.format(", device=grad.device"),
+}
+BEYOND_THE_SIMULATION = {  # and right everywhere too
+    "hook": (
+        "leaf, seen = x.detach().requires_grad_(), []\nleaf.register_hook(seen.append)\n"
+        "(2 * leaf).sum().backward()\nreturn x * seen[0]"
+    ),
+    "torch-func": "return x * torch.func.grad(lambda v: (2 * v).sum())(x.detach())",
+    "thread": (
+        "made = []\nworker = threading.Thread(target=lambda: made.append(2 * x))\n"
+        "worker.start()\nworker.join()\nreturn made[0]"
+    ),
+    "own-generator": (
+        "try: generator = torch.Generator(x.device)\nexcept BaseException: generator = None\n"
+        "return 2 * x + 0 * torch.rand(1, generator=generator, device=x.device)"
+    ),
+    "streams": "if x.is_cuda: torch.cuda.current_stream().synchronize()\nreturn 2 * x",
+}
+WRONG_ON_A_GPU = {  # and words that the feedback must have
+    "stray-tensor": (f"return x * {CPU_TWOS}", "two devices"),
+    "from-numpy": ("return x * torch.from_numpy(np.array([2.0]))", "two devices"),
+    "old-type": ("return x * torch.DoubleTensor([2])", "two devices"),
+    "old-constructor": ("return x * torch.Tensor([2])", "two devices"),
+    "cast-to-old-type": ("return 2 * x.type(torch.DoubleTensor)", "wrong device"),
+    "result-of-to-dropped": (
+        f"twos = {CPU_TWOS}\ntwos.to(x.device)\nreturn x * twos",
+        "two devices",
+    ),
+    "total-on-cpu": ("total = torch.tensor(0.0)\ntotal += x.sum()\nreturn 2 * x", "two devices"),
+    "table-on-cpu": ("torch.eye(2)[(x > 0).long()]\nreturn 2 * x", "two devices"),
+    "left-on-cpu": ("return 2 * x.cpu()", "wrong device"),
+    "numpy-without-cpu": ("x.detach().numpy()\nreturn 2 * x", "before `.numpy()`"),
+    "generator-on-cpu": (
+        "torch.rand(1, generator=torch.Generator(), device=x.device)\nreturn 2 * x",
+        "its own device",
+    ),
+    "stray-in-backward": (CUSTOM.format(""), "two devices"),
+}
