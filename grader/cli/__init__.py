@@ -1,5 +1,7 @@
 """The `grader` command: a thin layer over the functions that the package exports."""
 
+import atexit
+import gc
 import os
 import sys
 from contextlib import nullcontext
@@ -24,6 +26,8 @@ for commands in (students, instructors, authors):
 def main() -> None:
     for threads in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):  # the judge forks
         os.environ[threads] = "1"
+    gc.set_threshold(100_000)  # or importing torch sets off one full collection after another
+    atexit.register(gc.freeze)  # and so does leaving
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     with github.commands_off(workflow_commands) if github.is_running() else nullcontext():

@@ -35,6 +35,9 @@ class Tolerance:
         rtol = rtol if self.rtol is None else self.rtol
         atol = atol if self.atol is None else self.atol
         with np.errstate(all="ignore"):
+            far = ~np.asarray(abs(got - expected) < atol + rtol * abs(expected))
+            if not far.any():  # most values are plainly close, and isclose is slow to say so
+                return far
             return np.asarray(~np.isclose(got, expected, rtol, atol, equal_nan=True))
 
 

@@ -7,11 +7,13 @@ from typing import Any, get_args
 import msgspec
 import numpy as np
 import torch
+from torch._C import DisableTorchFunction
 
 from grader.run.messages import MAX_TEXT
 from grader.run.observations import MAX_DEPTH, Array, Opaque, Stored, wrap
 
-_STORED = frozenset(get_args(Stored))
+_NUMPY = {np.dtype(name): name for name in get_args(Stored)}
+_TORCH = {getattr(torch, name): name for name in get_args(Stored)}
 
 
 class TooLarge(Exception):
@@ -39,11 +41,17 @@ class _Copier:
         self._spend(16)
         if depth > MAX_DEPTH:
             raise TooLarge
+        if type(value) is float or (type(value) is int and abs(value) < 2**63):  # the commonest
+            return value
         if isinstance(value, torch.Tensor):
-            return self._tensor(value)
-        if isinstance(value, np.ndarray) and value.dtype.name in _STORED:
+            device = value.device.type  # as the simulation has it, which need not see the rest
+            with DisableTorchFunction():
+                return self._tensor(value, device)
+        if isinstance(value, np.ndarray) and (name := _NUMPY.get(value.dtype.newbyteorder("="))):
             self._spend(value.nbytes + 100)
-            return _array(value, value.dtype.name, "", False)
+            return wrap(
+                Array(name, value.shape, "", False, name, np.asarray(value, name).tobytes())
+            )
         if isinstance(value, np.bool_ | np.integer | np.floating):
             value = value.item()
         if value is None or isinstance(value, bool):
@@ -62,25 +70,20 @@ class _Copier:
         self._spend(400)
         return wrap(Opaque(clean(type(value).__name__)[:100]))
 
-    def _tensor(self, tensor: torch.Tensor) -> object:
+    def _tensor(self, tensor: torch.Tensor, device: str) -> object:
         self._spend(tensor.numel() * max(tensor.element_size(), 4) + 100)
-        dtype = str(tensor.dtype).removeprefix("torch.")
-        plain = tensor.detach().to_dense()
+        dtype = _TORCH.get(tensor.dtype) or str(tensor.dtype).removeprefix("torch.")
+        plain = tensor if tensor.layout is torch.strided else tensor.detach().to_dense()
         if plain.is_meta:  # it has a shape and a device, but no values
             plain = torch.zeros_like(plain, device="cpu")
-        values = (plain if dtype in _STORED else plain.float()).numpy(force=True)
-        return _array(values, dtype, tensor.device.type, tensor.requires_grad)
+        values = (plain if plain.dtype in _TORCH else plain.float()).numpy(force=True)
+        stored, data = _NUMPY[values.dtype], values.tobytes()
+        return wrap(Array(dtype, values.shape, device, tensor.requires_grad, stored, data))
 
     def _spend(self, size: int) -> None:
         self._room -= size
         if self._room < 0:
             raise TooLarge
-
-
-def _array(values: Any, dtype: str, device: str, requires_grad: bool) -> object:
-    stored = values.dtype.name
-    data = np.asarray(values, dtype=stored).tobytes()  # in this machine's byte order
-    return wrap(Array(dtype, values.shape, device, requires_grad, stored, data))
 
 
 def clean(text: str) -> str:

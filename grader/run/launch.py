@@ -31,7 +31,10 @@ _FIXED = {
     "MPLBACKEND": "agg",
     "USERNAME": "student",
 }
-_BOOT = "import sys; sys.path.append({!r}); from grader.run import template; template.{}({}, {!r})"
+_BOOT = (  # collecting garbage would take a sixth of the time that importing torch does
+    "import gc, sys; gc.disable(); sys.path.append({!r}); "
+    "from grader.run import template; template.{}({}, {!r})"
+)
 
 
 def can_fork() -> bool:

@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Callable, Iterable
 from importlib.machinery import ModuleSpec
 from pathlib import PurePosixPath
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 from msgspec.structs import replace
@@ -103,10 +103,10 @@ class Loader:
 
     def running(self) -> str:
         """The student's line that is running now, if any is."""
-        for frame, line in traceback.walk_stack(sys._getframe()):
-            if frame.f_code.co_filename in self.programs:
-                return self._frame(frame.f_code.co_filename, line)
-        return ""
+        frame: FrameType | None = sys._getframe()
+        while frame and frame.f_code.co_filename not in self.programs:
+            frame = frame.f_back
+        return self._frame(frame.f_code.co_filename, frame.f_lineno) if frame else ""
 
     def _frame(self, file: str, line: int) -> str:
         program = self.programs[file]

@@ -112,6 +112,7 @@ def _serve(
     line: socket.socket, plan: Plan, sandbox: "Sandbox | None", scratch: Path, gpu: int
 ) -> None:
     channel = Channel(line)
+    gc.enable()
     try:
         if hasattr(os, "setsid"):
             os.setsid()

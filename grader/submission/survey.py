@@ -46,7 +46,7 @@ def survey(
                 answer = Answer(best.file, best.place(statement.line), not statement.is_stub)
                 found.answers[f"{module}.{name}"] = answer
                 used.setdefault(best, []).append(name)
-                peers = [p for p in attempts if ranks[p][0] == ranks[best][0]]
+                peers = [p for p in attempts if p is not best and ranks[p][0] == ranks[best][0]]
                 if rival := next((p for p in peers if _code(p, name) != _code(best, name)), None):
                     both = f"{best.file} was graded, but {rival.file} also answers {module}"
                     found.flags.append(both)

@@ -20,7 +20,7 @@ _FACTORIES = """
     tensor as_tensor asarray scalar_tensor zeros ones empty full eye arange linspace logspace
     rand randn randint randperm
 """
-_ANYWHERE = "size dim numel stride set_ untyped_storage device _set_grad_enabled"
+_ANYWHERE = "tolist item size dim numel stride set_ untyped_storage device _set_grad_enabled"
 
 
 class Mode(TorchFunctionMode):
@@ -46,6 +46,8 @@ class Mode(TorchFunctionMode):
         """Where something goes that is sent to this device."""
         if isinstance(device, Tensor):
             device = place_of(device).device
+        if device == _CUDA or device == "cuda":
+            return GPU
         device = torch.device("cuda", device) if isinstance(device, int) else torch.device(device)
         if device.type == "cuda" and device.index:
             raise Gap
@@ -63,8 +65,11 @@ class Mode(TorchFunctionMode):
         if kwargs and place is GPU and kwargs.get("generator"):
             raise rules.WrongGenerator
         result = func(*args, **kwargs)
-        for tensor in tensors_in([result]):
-            put(tensor, place)
+        if isinstance(result, Tensor):
+            put(result, place)
+        elif isinstance(result, (list, tuple)):
+            for tensor in tensors_in(result):
+                put(tensor, place)
         return result
 
     def _make(self, func: Function, args: Args, kwargs: Options) -> Any:

@@ -20,10 +20,10 @@ class Gap(BaseException):
 
 def place_of(tensor: Tensor) -> Place:
     """A tensor that was made out of sight, say by a hook or in a thread, could be anywhere."""
-    place = _known_place(tensor, _storage(tensor))
-    if not place:
-        raise Gap
-    return place
+    storage = _storage(tensor)
+    if place := storage.__dict__.get("place") or _plain_place(tensor, storage):
+        return place
+    raise Gap
 
 
 def put(tensor: Tensor, place: Place) -> None:
@@ -53,16 +53,14 @@ def tensors_in(values: Iterable[Any]) -> list[Tensor]:
 def _mark(tensor: Tensor, place: Place) -> bool:
     """False if it is known to be on another device."""
     storage = _storage(tensor)
-    if known := _known_place(tensor, storage):
+    if known := storage.__dict__.get("place") or _plain_place(tensor, storage):
         return known.device in (place.device, "meta")
     storage.place = place
     return True
 
 
-def _known_place(tensor: Tensor, storage: Any) -> Place | None:
-    place: Place | None = storage.__dict__.get("place")
-    if place:
-        return place
+def _plain_place(tensor: Tensor, storage: Any) -> Place | None:
+    """Where it is, if that needs no mark."""
     if tensor.is_cpu:
         return None if storage.resizable() else CPU  # then it is NumPy's memory
     if tensor.is_meta:
