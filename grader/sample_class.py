@@ -49,7 +49,7 @@ def _write_class(course: Course, tasks: list[Task], folder: Path) -> None:
     rebuilt = [task for task in tasks if task.reference and task.forbid]
 
     def mistaken(chosen: list[Task]) -> Rewrite:
-        return lambda task, text: _with_mistake(course, task, text) if task in chosen else text
+        return lambda task, text: with_mistake(course, task, text) if task in chosen else text
 
     def only(chosen: list[Task], answer: str) -> Rewrite:
         return lambda task, text: answer.format(task=task) if task in chosen else text
@@ -67,14 +67,14 @@ def _write_class(course: Course, tasks: list[Task], folder: Path) -> None:
     }
     for student, rewrite in students.items():
         for module in course.names:
-            _write(folder / student / f"{module}.py", _rewritten(course, module, rewrite))
+            _write(folder / student / f"{module}.py", rewritten(course, module, rewrite))
     for module in course.names:
         _write(folder / "untouched" / f"{module}.py", Stub.of(course, module, tasks).script())
     shutil.make_archive(str(folder / "zipped"), "zip", folder, "a-few-slips")
     _write(folder / "wrong-file.pdf", "%PDF-1.7")
 
 
-def _rewritten(course: Course, module: str, rewrite: Rewrite) -> str:
+def rewritten(course: Course, module: str, rewrite: Rewrite) -> str:
     lines = course.solutions[module].split("\n")
     for node in reversed(ast.parse(course.solutions[module]).body):
         if isinstance(node, Definition) and (mark := marker(node, "task")):
@@ -84,12 +84,15 @@ def _rewritten(course: Course, module: str, rewrite: Rewrite) -> str:
     return "\n".join(lines)
 
 
-def _with_mistake(course: Course, task: Task, text: str) -> str:
-    for mistake in answers.notes_on(course, task).mistakes:
-        [(old, new), *more] = mistake.edits
-        if not more and not mistake.needs_cuda and text.count(old) == 1:
-            return text.replace(old, new)
-    return f"def {task.name}(*args, **kwargs):\n    pass"
+def with_mistake(course: Course, task: Task, text: str, choice: int = 0) -> str:
+    """One of the named mistakes that are a single edit of the task's own text."""
+    edits = [
+        m.edits[0]
+        for m in answers.notes_on(course, task).mistakes
+        if len(m.edits) == 1 and not m.needs_cuda
+    ]
+    wrong = [text.replace(old, new) for old, new in edits if text.count(old) == 1]
+    return wrong[choice % len(wrong)] if wrong else f"def {task.name}(*args, **kwargs):\n    pass"
 
 
 def _write(file: Path, text: str) -> None:

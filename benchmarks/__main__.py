@@ -1,0 +1,128 @@
+"""Every speed target as a ratio, from one run: python -m benchmarks [ROW...]"""
+
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from grader.run.launch import ONE_THREAD
+
+os.environ.update(ONE_THREAD)
+
+from benchmarks import classes, timing
+from benchmarks.classes import COMPARISON
+from benchmarks.peers.graders import PEERS, prepare
+from grader.course.model import BUNDLED, Course
+
+JOBS, CLASS, SAMPLE, WHOLE_COURSES = 2, 200, 16, 6
+
+_temporary = tempfile.TemporaryDirectory(prefix="benchmark-")
+HOME = Path(_temporary.name)
+
+
+def peers() -> Iterator[str]:
+    ours, theirs = _graded(CLASS).seconds / CLASS, {}
+    expected = dict(list(_class(CLASS)[1].items())[:SAMPLE])
+    files = [_class(CLASS)[0] / f"{student}.py" for student in expected]
+    shares = [files[job * SAMPLE // JOBS : (job + 1) * SAMPLE // JOBS] for job in range(JOBS)]
+    yield f"  grader grade: {1000 * ours:.0f} ms each, {CLASS} submissions"
+    for peer in PEERS:
+        ready = [prepare(peer, HOME / peer / f"{n}", share) for n, share in enumerate(shares)]
+        start = time.perf_counter()
+        with ThreadPoolExecutor(JOBS) as pool:
+            scores = [score for part in pool.map(lambda grade: grade(), ready) for score in part]
+        theirs[peer] = (time.perf_counter() - start) / SAMPLE
+        _expect(scores == [*expected.values()], peer)
+        yield f"  {peer}: {1000 * theirs[peer]:.0f} ms each, {SAMPLE} submissions"
+    yield _row("The fastest peer against grader grade", min(theirs.values()) / ours, least=20)
+
+
+def course() -> Iterator[str]:
+    found, each = Course.find(BUNDLED), {}
+    for wrong in (False, True):
+        classes.write_whole_course(found, HOME / f"wrong-{wrong}", WHOLE_COURSES, wrong=wrong)
+        first, each[wrong], statuses = timing.each_after_the_first(HOME / f"wrong-{wrong}", BUNDLED)
+        _expect(all((status == "passed") != wrong for status in statuses), "the whole course")
+        kind = "all wrong" if wrong else "all right"
+        yield f"  {kind}: {each[wrong]:.2f} s each, after {first:.0f} s for start-up and the first"
+    alone = timing.scenarios_alone(found)
+    yield f"  scenarios alone: {alone['cpu']:.2f} s on the cpu, {alone['simulated']:.2f} s simulated"
+    yield _row("The whole course against its scenarios", each[False] / sum(alone.values()), most=2)
+    yield _row("Every task wrong against all right", each[True] / each[False], most=1.5)
+
+
+def formats() -> Iterator[str]:
+    scripts, plain = _class(CLASS)[0], _graded(CLASS)
+    classes.as_notebooks(scripts, HOME / "notebooks")
+    classes.as_moodle_download(scripts, HOME / "moodle.zip")
+    for name, source in [("Notebooks", "notebooks"), ("An LMS zip", "moodle.zip")]:
+        run = timing.command(HOME / source, HOME / f"{source}-out", COMPARISON, JOBS)
+        _expect([*run.scores.values()] == [*plain.scores.values()], name)
+        yield _row(f"{name} against scripts", run.seconds / plain.seconds, most=1.2)
+
+
+def jobs() -> Iterator[str]:
+    one = timing.command(_class(CLASS)[0], HOME / "one-out", COMPARISON, 1, cores=1)
+    _expect(one.scores == _graded(CLASS).scores, "one job")
+    yield _row("One job on one core against two", one.seconds / _graded(CLASS).seconds, least=1.8)
+
+
+def scale() -> Iterator[str]:
+    small, large = _graded(500, weigh=True), _graded(5000, weigh=True)
+    for size, run in [(500, small), (5000, large)]:
+        yield f"  {size} submissions: {run.seconds:.0f} s, {run.megabytes:.0f} MB"
+    yield _row("5,000 submissions against 500, time", large.seconds / small.seconds, most=11)
+    yield _row("5,000 submissions against 500, memory", large.megabytes / small.megabytes, most=1.5)
+
+
+def again() -> Iterator[str]:
+    first = _graded(500, weigh=True)
+    second = timing.command(_class(500)[0], HOME / "500-out", COMPARISON, JOBS)
+    _expect(second.scores == first.scores, "the second run")
+    yield _row("A second run of 500 against the first", second.seconds / first.seconds, most=0.1)
+
+
+ROWS: list[Callable[[], Iterator[str]]] = [peers, formats, jobs, course, scale, again]
+
+
+def main(rows: Annotated[list[str] | None, typer.Argument()] = None) -> None:
+    """ROWS are any of peers, formats, jobs, course, scale and again. Default: all."""
+    if unknown := set(rows or ()) - {row.__name__ for row in ROWS}:
+        raise typer.BadParameter(f"There is no row {min(unknown)}.")
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:JOBS])
+    for row in ROWS:
+        for line in row() if not rows or row.__name__ in rows else ():
+            print(line, flush=True)
+
+
+@cache
+def _class(size: int) -> tuple[Path, dict[str, int]]:
+    return HOME / f"{size}", classes.write_class(HOME / f"{size}", size)
+
+
+@cache
+def _graded(size: int, *, weigh: bool = False) -> timing.Run:
+    run = timing.command(_class(size)[0], HOME / f"{size}-out", COMPARISON, JOBS, weigh=weigh)
+    _expect(run.scores == _class(size)[1], "grader grade")
+    return run
+
+
+def _row(name: str, ratio: float, *, least: float = 0, most: float = float("inf")) -> str:
+    target = f"at least {least}" if least else f"at most {most}"
+    return f"{name:42} {ratio:6.2f}   {target:14} {'met' if least <= ratio <= most else 'MISSED'}"
+
+
+def _expect(right: bool, what: str) -> None:
+    if not right:
+        sys.exit(f"With {what} the scores are not the expected ones, so the times mean nothing.")
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,87 @@
+"""Classes to time, in which no two submissions are alike."""
+
+import random
+import re
+import shutil
+from pathlib import Path
+
+from nbformat import v4, writes
+
+from grader.course.answers import notes_on
+from grader.course.model import Course
+from grader.sample_class import rewritten, with_mistake
+
+COMPARISON = Path(__file__).parent / "comparison"
+SCORES = {  # of its eight standard answers, out of 60
+    **{"correct": 60, "unstable": 58, "nobias": 54, "bnvar": 57},
+    **{"lastbatch": 57, "transpose": 54, "many": 34, "half": 30},
+}
+
+
+def write_class(folder: Path, size: int) -> dict[str, int]:
+    """Write the standard answers in turn. Returns the score that each student should get."""
+    sources, expected = _standard_answers(), {}
+    folder.mkdir()
+    for number in range(size):
+        kind = list(SCORES)[number % len(SCORES)]
+        student = f"{number:04}-{kind}"
+        (folder / f"{student}.py").write_text(sources[kind] + _own_code(number), "utf-8")
+        expected[student] = SCORES[kind]
+    return expected
+
+
+def as_notebooks(scripts: Path, folder: Path) -> None:
+    """As saved after use: with a magic, text between the cells, and 30 kB of output."""
+    folder.mkdir()
+    plot = v4.new_output("display_data", {"image/png": "iVBO" * 7500})
+    for script in scripts.iterdir():
+        cells = [v4.new_code_cell("%matplotlib inline", outputs=[plot])]
+        for code in script.read_text("utf-8").split("\n\n\n"):
+            cells += [v4.new_markdown_cell("## The next task"), v4.new_code_cell(code)]
+        notebook = v4.new_notebook()
+        notebook.cells = cells
+        (folder / f"{script.stem}.ipynb").write_text(writes(notebook), "utf-8")
+
+
+def as_moodle_download(scripts: Path, archive: Path) -> None:
+    folder = archive.with_suffix("")
+    for number, script in enumerate(sorted(scripts.iterdir())):
+        own = folder / f"Student {number}_{number + 1000}_assignsubmission_file"
+        own.mkdir(parents=True)
+        shutil.copy(script, own / "assignment.py")
+    shutil.make_archive(str(folder), "zip", folder)
+
+
+def write_whole_course(course: Course, folder: Path, size: int, *, wrong: bool) -> None:
+    """The solutions, or else a named mistake in every task, not the same one for all students."""
+    for number in range(size):
+        (folder / f"{number}").mkdir(parents=True)
+        for module in course.names:
+            source = rewritten(
+                course,
+                module,
+                lambda task, text: with_mistake(course, task, text, number) if wrong else text,  # noqa: B023
+            )
+            (folder / f"{number}" / f"{module}.py").write_text(source + _own_code(number), "utf-8")
+
+
+def _own_code(seed: int) -> str:
+    """A helper that is this student's alone, so that the search for copies has work to do."""
+    rng = random.Random(seed)
+    steps = [f"    x = x {rng.choice('+-*/')} {rng.randrange(10**4)}\n" for _ in range(8)]
+    return f"\n\ndef scratch(x):\n{''.join(steps)}    return x\n"
+
+
+def _standard_answers() -> dict[str, str]:
+    course = Course.find(COMPARISON)
+    correct = rewritten(course, "assignment", lambda task, text: text)
+    correct = re.sub(r"from grader import .*\n", "", correct)
+    sources = {"correct": correct, "many": correct}
+    for task in course.tasks.values():
+        for mistake in notes_on(course, task).mistakes:
+            [(old, new)] = mistake.edits
+            sources[mistake.name] = correct.replace(old, new)
+            sources["many"] = sources["many"].replace(old, new)
+    stub = (COMPARISON / "exercises" / "assignment.py").read_text("utf-8")
+    sources["half"] = correct[: correct.index("class SGD")] + stub[stub.index("class SGD") :]
+    return sources

@@ -1,0 +1,1 @@
+"""The comparison assignment under other graders, each in its quickest documented way."""

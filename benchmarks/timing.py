@@ -1,0 +1,105 @@
+"""Timing `grader grade`, and the scenarios that it runs."""
+
+import csv
+import inspect
+import os
+import pickle
+import pkgutil
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from contextlib import closing, nullcontext, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from unittest.mock import patch
+
+import psutil
+
+import grader
+from grader.course.model import Course
+from grader.judge.bench import Bench
+from grader.judge.judge import Judge, with_judge
+from grader.run.runner import Runner
+from grader.submission.files import read_submission
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    megabytes: float  # the peak of all its processes together, with shared pages counted once
+    scores: dict[str, float]
+
+
+def command(
+    source: Path, out: Path, course: Path, jobs: int, *, cores: int = 0, weigh: bool = False
+) -> Run:
+    """The whole command, start-up included. Looking at its memory slows it a little."""
+    options = ["--out", out, "--course", course, "--jobs", jobs, "--device", "cpu"]
+    allowed = sorted(os.sched_getaffinity(0))[: cores or None]
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen(
+        [sys.executable, "-m", "grader", "grade", str(source), *map(str, options)],
+        stdout=subprocess.DEVNULL,
+        preexec_fn=lambda: os.sched_setaffinity(0, allowed),
+    )
+    while weigh and process.poll() is None:
+        with suppress(psutil.Error):
+            family = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(member.memory_full_info().pss for member in family))
+        time.sleep(0.5)
+    if process.wait():
+        sys.exit("`grader grade` failed.")
+    seconds = time.perf_counter() - start
+    with (out / "grades.csv").open(encoding="utf-8") as table:
+        scores = {row["student"]: float(row["score"]) for row in csv.DictReader(table)}
+    return Run(seconds, peak / 2**20, scores)
+
+
+def each_after_the_first(source: Path, course: Path) -> tuple[float, float, list[str]]:
+    """Seconds until the first result, seconds for each further one with all reports, and statuses."""
+    times, start = [], time.perf_counter()
+    with tempfile.TemporaryDirectory() as out:
+        grades = grader.grade(
+            source,
+            out,
+            course=course,
+            jobs=1,
+            device="cpu",
+            progress=lambda done, _: times.append(time.perf_counter()) if done == 1 else None,
+        )
+        each = (time.perf_counter() - times[0]) / (grades.graded - 1)
+    return times[0] - start, each, [t.status for result in grades.results for t in result.tasks]
+
+
+def scenarios_alone(course: Course) -> dict[str, float]:
+    """Seconds to call the scenarios on the solutions, here, with nothing copied or compared."""
+    from grader.case import forget_scenario
+    from grader.run.simulation.host import Host
+    from grader.run.simulation.places import Gap
+
+    calls, host, seconds = _calls_for_one_submission(course), Host(), dict[str, float]()
+    for _warm in (False, True):
+        seconds = {"cpu": 0, "simulated": 0}
+        for file, name, pickled, _, simulated, _ in calls:
+            answer = pkgutil.resolve_name(f"solutions.{file.removesuffix('.py')}:{name}")
+            scenario, start = pickle.loads(pickled), time.perf_counter()
+            with host.with_gpu(str) if simulated else nullcontext(), suppress(Gap):
+                with warnings.catch_warnings(action="ignore"):
+                    if inspect.isgenerator(observed := scenario(answer)):
+                        list(observed)
+            seconds["simulated" if simulated else "cpu"] += time.perf_counter() - start
+            forget_scenario()
+    return seconds
+
+
+def _calls_for_one_submission(course: Course) -> list[tuple[str, str, bytes, int, bool, object]]:
+    def record(judge: Judge) -> list[tuple[str, str, bytes, int, bool, object]]:
+        judge.rehearse()
+        with patch.object(Runner, "run", autospec=True, side_effect=Runner.run) as run:
+            judge.grade("", read_submission(course.root / "solutions"))
+        return [call.args[1:] for call in run.call_args_list]
+
+    with closing(Bench(course, device="cpu", confine=False)) as bench:
+        return with_judge(bench, course.select(()), record, hidden=True)
