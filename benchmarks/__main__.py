@@ -53,7 +53,7 @@ def course() -> Iterator[str]:
         kind = "all wrong" if wrong else "all right"
         yield f"  {kind}: {each[wrong]:.2f} s each, after {first:.0f} s for start-up and the first"
     alone = timing.scenarios_alone(found)
-    yield f"  scenarios alone: {alone['cpu']:.2f} s on the cpu, {alone['simulated']:.2f} s simulated"
+    yield "  scenarios alone: {cpu:.2f} s on the cpu, {simulated:.2f} s simulated".format(**alone)
     yield _row("The whole course against its scenarios", each[False] / sum(alone.values()), most=2)
     yield _row("Every task wrong against all right", each[True] / each[False], most=1.5)
 
@@ -83,9 +83,10 @@ def scale() -> Iterator[str]:
 
 
 def again() -> Iterator[str]:
-    first = _graded(500, weigh=True)
-    second = timing.command(_class(500)[0], HOME / "500-out", COMPARISON, JOBS)
-    _expect(second.scores == first.scores, "the second run")
+    first, second = (
+        timing.command(_class(500)[0], HOME / "twice-out", COMPARISON, JOBS) for _ in range(2)
+    )
+    _expect(second.scores == first.scores == _class(500)[1], "the second run")
     yield _row("A second run of 500 against the first", second.seconds / first.seconds, most=0.1)
 
 

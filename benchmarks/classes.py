@@ -7,9 +7,9 @@ from pathlib import Path
 
 from nbformat import v4, writes
 
+from grader.batch.sample_class import rewritten, with_mistake
 from grader.course.answers import notes_on
 from grader.course.model import Course
-from grader.sample_class import rewritten, with_mistake
 
 COMPARISON = Path(__file__).parent / "comparison"
 SCORES = {  # of its eight standard answers, out of 60

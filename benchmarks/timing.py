@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 import warnings
-from contextlib import closing, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
@@ -19,9 +19,9 @@ import psutil
 
 import grader
 from grader.course.model import Course
-from grader.judge.bench import Bench
-from grader.judge.judge import Judge, with_judge
+from grader.judge.judge import Judge, judged
 from grader.run.runner import Runner
+from grader.setting import Setting
 from grader.submission.files import read_submission
 
 
@@ -58,8 +58,13 @@ def command(
 
 
 def each_after_the_first(source: Path, course: Path) -> tuple[float, float, list[str]]:
-    """Seconds until the first result, seconds for each further one with all reports, and statuses."""
+    """Seconds until the first result, and for each further one with its reports. All statuses."""
     times, start = [], time.perf_counter()
+
+    def note(doing: str, done: int, total: int) -> None:
+        if (doing, done) == ("Grading", 1):
+            times.append(time.perf_counter())
+
     with tempfile.TemporaryDirectory() as out:
         grades = grader.grade(
             source,
@@ -67,7 +72,7 @@ def each_after_the_first(source: Path, course: Path) -> tuple[float, float, list
             course=course,
             jobs=1,
             device="cpu",
-            progress=lambda done, _: times.append(time.perf_counter()) if done == 1 else None,
+            progress=note,
         )
         each = (time.perf_counter() - times[0]) / (grades.graded - 1)
     return times[0] - start, each, [t.status for result in grades.results for t in result.tasks]
@@ -85,10 +90,10 @@ def scenarios_alone(course: Course) -> dict[str, float]:
         for file, name, pickled, _, simulated, _ in calls:
             answer = pkgutil.resolve_name(f"solutions.{file.removesuffix('.py')}:{name}")
             scenario, start = pickle.loads(pickled), time.perf_counter()
-            with host.with_gpu(str) if simulated else nullcontext(), suppress(Gap):
-                with warnings.catch_warnings(action="ignore"):
-                    if inspect.isgenerator(observed := scenario(answer)):
-                        list(observed)
+            machine = host.with_gpu(str) if simulated else nullcontext()
+            with warnings.catch_warnings(action="ignore"), machine, suppress(Gap):
+                if inspect.isgenerator(observed := scenario(answer)):
+                    list(observed)
             seconds["simulated" if simulated else "cpu"] += time.perf_counter() - start
             forget_scenario()
     return seconds
@@ -96,10 +101,9 @@ def scenarios_alone(course: Course) -> dict[str, float]:
 
 def _calls_for_one_submission(course: Course) -> list[tuple[str, str, bytes, int, bool, object]]:
     def record(judge: Judge) -> list[tuple[str, str, bytes, int, bool, object]]:
-        judge.rehearse()
+        judge.prepare(judge.tasks, None)
         with patch.object(Runner, "run", autospec=True, side_effect=Runner.run) as run:
             judge.grade("", read_submission(course.root / "solutions"))
         return [call.args[1:] for call in run.call_args_list]
 
-    with closing(Bench(course, device="cpu", confine=False)) as bench:
-        return with_judge(bench, course.select(()), record, hidden=True)
+    return judged(course, course.select(()), Setting("cpu", hidden=True), record)

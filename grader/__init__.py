@@ -11,15 +11,15 @@ from grader.course.markers import given, task
 from grader.errors import GraderFault, InputError
 
 if TYPE_CHECKING:
-    from grader.checking import check
+    from grader.batch.grading import grade
+    from grader.batch.sample_class import demo
     from grader.course.exercises import build
     from grader.course.scaffold import new_course
     from grader.exports.feedback import export_feedback
     from grader.exports.gradebook import export_gradebook
     from grader.exports.gradescope import export_gradescope
-    from grader.grading import grade
     from grader.proof.audit import audit
-    from grader.sample_class import demo
+    from grader.student.checking import check
     from grader.student.handout import init
     from grader.student.hints import hint
     from grader.student.pack import pack
@@ -35,12 +35,12 @@ __all__ = [
 _LAZY = {
     "audit": "proof.audit",
     "build": "course.exercises",
-    "check": "checking",
-    "demo": "sample_class",
+    "check": "student.checking",
+    "demo": "batch.sample_class",
     "export_feedback": "exports.feedback",
     "export_gradebook": "exports.gradebook",
     "export_gradescope": "exports.gradescope",
-    "grade": "grading",
+    "grade": "batch.grading",
     "hint": "student.hints",
     "init": "student.handout",
     "new_course": "course.scaffold",

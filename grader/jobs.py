@@ -14,7 +14,6 @@ from grader.run.launch import can_fork
 
 T = TypeVar("T")
 R = TypeVar("R")
-Progress = Callable[[int, int], None]  # done, total
 
 _work: Callable[[Any], Any]  # set in each job: it is inherited, since it cannot be pickled
 

@@ -1,4 +1,4 @@
-"""Each peer sets up a folder, untimed, and returns what grades the answers and gives their scores."""
+"""Each peer sets up a folder, untimed, and returns a function that grades and gives scores."""
 
 import csv
 import json
@@ -28,7 +28,8 @@ from in_process import check
 
 answer = runpy.run_path(sys.argv[1])
 make = lambda name, i: weight(1)(lambda self: check(name, i, answer[name]))
-Tests = type("Tests", (unittest.TestCase,), {{f"test_{{n}}_{{i}}": make(n, i) for n, i in {_CHECKS}}})
+tests = {{f"test_{{name}}_{{i}}": make(name, i) for name, i in {_CHECKS}}}
+Tests = type("Tests", (unittest.TestCase,), tests)
 JSONTestRunner().run(unittest.defaultTestLoader.loadTestsFromTestCase(Tests))
 """
 _PYTEST = f"""

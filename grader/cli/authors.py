@@ -62,7 +62,7 @@ def audit(
     course: Folder = None,
 ) -> None:
     """Prove that the checks tell right answers from wrong ones. Exits with 1 on any finding."""
-    with progress_bar(stderr, "Auditing") as progress:
+    with progress_bar(stderr) as progress:
         found = grader.audit(
             *selectors or (),
             course=course,

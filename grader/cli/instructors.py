@@ -22,7 +22,7 @@ from grader.points import points
 from grader.reports.terminal import near, progress_bar, say, show_class, show_some
 
 if TYPE_CHECKING:
-    from grader.publishing import Grades
+    from grader.batch.publishing import Grades
 
 PANEL = "For instructors"
 app = typer.Typer()
@@ -31,7 +31,7 @@ app = typer.Typer()
 @app.command(rich_help_panel=PANEL)
 def demo(out: Out = Path("demo-reports"), course: Folder = None) -> None:
     """Make a varied sample class and grade it."""
-    with progress_bar(stderr, "Grading") as progress:
+    with progress_bar(stderr) as progress:
         grades = grader.demo(out, course=course, progress=progress)
     _conclude(grades, out)
 
@@ -44,7 +44,7 @@ def init(
     course: Folder = None,
 ) -> None:
     """Write a handout, or bring one up to date. Edited files are left as they are."""
-    with progress_bar(stderr, "Recording") as progress:
+    with progress_bar(stderr) as progress:
         made = grader.init(folder, only=only or (), course=course, device=device, progress=progress)
     for name, state in made.files.items():
         if state == "diverged":
@@ -76,7 +76,7 @@ def grade(
 
     Run again with the same --out, it grades only what has changed.
     """
-    with progress_bar(stderr, "Grading") as progress:
+    with progress_bar(stderr) as progress:
         grades = grader.grade(
             source,
             out,
@@ -111,9 +111,16 @@ def gradebook(
     course: Folder = None,
 ) -> None:
     """Fill a copy of a Canvas, Moodle, Blackboard or Brightspace gradebook."""
-    filled = grader.export_gradebook(
-        out, file, column=column, to=to, zero_missing=zero_missing, course=course
-    )
+    with progress_bar(stderr) as progress:
+        filled = grader.export_gradebook(
+            out,
+            file,
+            column=column,
+            to=to,
+            zero_missing=zero_missing,
+            course=course,
+            progress=progress,
+        )
     show_some(stdout, filled.notes, most=len(filled.notes))
     say(
         stdout,
@@ -125,7 +132,9 @@ def gradebook(
 @export.command()
 def feedback(out: Graded, to: To = None, course: Folder = None) -> None:
     """Zip the reports that are safe to return to students."""
-    say(stdout, f"The reports are in {near(grader.export_feedback(out, to=to, course=course))}")
+    with progress_bar(stderr) as progress:
+        packed = grader.export_feedback(out, to=to, course=course, progress=progress)
+    say(stdout, f"The reports are in {near(packed)}")
 
 
 @export.command()

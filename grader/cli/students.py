@@ -13,6 +13,7 @@ from grader.cli.shared import (
     Selectors,
     Trusted,
     complete,
+    stderr,
     stdout,
     workflow_commands,
 )
@@ -21,7 +22,7 @@ from grader.ledger import write_whole
 from grader.reports import github
 from grader.reports.junit import junit_xml
 from grader.reports.pages import report_page
-from grader.reports.terminal import near, say, show_result
+from grader.reports.terminal import near, progress_bar, say, show_result
 
 PANEL = "For students"
 app = typer.Typer()
@@ -48,14 +49,16 @@ def check(
     """Check one submission. Exits with 0 if everything passed, and with 1 if not."""
     found = Course.find(course)
     submission = submission or found.root / "exercises"
-    result = grader.check(
-        *selectors or (),
-        submission=submission,
-        course=found.root,
-        hidden=hidden,
-        device=device,
-        trusted=trusted,
-    )
+    with progress_bar(stderr) as progress:
+        result = grader.check(
+            *selectors or (),
+            submission=submission,
+            course=found.root,
+            hidden=hidden,
+            device=device,
+            trusted=trusted,
+            progress=progress,
+        )
     folder = f"{near(submission if submission.is_dir() else submission.parent)}/".removeprefix("./")
     show_result(stdout, result, folder)
     safe = result.for_student(full_feedback=found.settings.full_feedback)
@@ -87,5 +90,7 @@ def pack(
     course: Folder = None,
 ) -> None:
     """Write the zip to hand in, after checking that very zip."""
-    show_result(stdout, grader.pack(out, course=course, device=device))
+    with progress_bar(stderr) as progress:
+        result = grader.pack(out, course=course, device=device, progress=progress)
+    show_result(stdout, result)
     say(stdout, f"Hand in {near(out)}", "bold")

@@ -3,13 +3,16 @@
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from typing import Any, TypeVar
 
 from grader.cluster.order import Order, refusal, versions
-from grader.course.model import Device
+from grader.course.model import Course, Device
+from grader.course.packaging import whole_course
 from grader.errors import GraderFault, InputError
 from grader.results import Result
+from grader.setting import Setting
 from grader.submission.files import Submission
 
 try:
@@ -65,18 +68,26 @@ class Cluster:
         return device != "cpu" and bool(gpus) and all(gpus)
 
     def grade(
-        self, order: Order, work: Iterable[tuple[K, Submission, list[str]]]
+        self,
+        course: Course,
+        tasks: list[str],
+        setting: Setting,
+        work: Iterable[tuple[K, Submission, list[str]]],
     ) -> Iterator[tuple[K, Submission, Result | str]]:
         """A result, or the grader's fault, for each. Dask reruns what a lost worker had."""
         client, waiting = self._client, iter(work)
         flying: dict[distributed.Future[Any], tuple[K, Submission]] = {}
+        setting = replace(
+            setting, protect=(*setting.protect, *course.secrets)
+        )  # if they show there
+        order = Order(whole_course(course), tasks, setting, versions())
         stations = client.submit(worker.Stations, order, pure=False)
         try:
             while True:
                 room = max(0, _AHEAD * self._count_threads() - len(flying))
-                for key, submission, tasks in islice(waiting, room):
+                for key, submission, stale in islice(waiting, room):
                     future = client.submit(
-                        worker.Stations.grade, stations, submission, tasks, pure=False
+                        worker.Stations.grade, stations, submission, stale, pure=False
                     )
                     flying[future] = key, submission
                 if not flying:

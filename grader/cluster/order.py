@@ -4,9 +4,8 @@ import platform
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 
-from grader.course.model import Device
+from grader.setting import Setting
 from grader.store import engine_digest
 
 Versions = dict[str, str]
@@ -16,9 +15,7 @@ Versions = dict[str, str]
 class Order:
     course: dict[str, bytes]  # its files, with the solutions and the secret
     tasks: list[str]
-    device: Device
-    confine: bool
-    protect: list[Path]  # in case the worker can see them after all
+    setting: Setting
     versions: Versions
 
 

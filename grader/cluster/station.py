@@ -5,14 +5,14 @@ import pickle
 import shutil
 import socket
 import sys
-from contextlib import closing, suppress
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from grader.cluster.order import Order
 from grader.course.model import Course
 from grader.errors import GraderFault, InputError
-from grader.judge.bench import Bench
-from grader.judge.judge import Judge, with_judge
+from grader.judge.judge import Judge, judged
 from grader.ledger import write_whole
 from grader.run.channel import Channel
 
@@ -35,19 +35,15 @@ def _work(worker: Channel, folder: Path, order: Order, gpu: int | None, threads:
     course = Course.find(folder)
 
     def serve(judge: Judge) -> None:
-        seats = bench.seats(threads) if gpu is None else [gpu]
-        bench.launcher.gpu = seats[0]
-        for task in judge.tasks:
-            judge.suite.rehearse(task)
+        seats = judge.bench.seats(threads) if gpu is None else [gpu]
+        judge.bench.launcher.gpu = seats[0]
+        judge.prepare(judge.tasks)
         worker.send(pickle.dumps(seats))
         while True:
-            submission, tasks = pickle.loads(worker.receive())
-            worker.send(pickle.dumps(judge.try_to_grade(submission, course.select(tasks))))
+            worker.send(pickle.dumps(judge.try_to_grade(*pickle.loads(worker.receive()))))
 
-    protect = [folder, *order.protect]
-    bench = Bench(course, device=order.device, confine=order.confine, protect=protect)
-    with closing(bench):
-        with_judge(bench, course.select(order.tasks), serve, hidden=True)
+    setting = replace(order.setting, protect=(folder, *order.setting.protect))
+    judged(course, course.select(order.tasks), setting, serve)
 
 
 if __name__ == "__main__":

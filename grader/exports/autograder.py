@@ -3,7 +3,6 @@
 import json
 import sys
 from collections.abc import Iterator
-from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -11,14 +10,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from grader.course.model import Course
-from grader.judge.bench import Bench
-from grader.judge.judge import with_judge
+from grader.judge.judge import judged
 from grader.ledger import write_whole
 from grader.points import total
 from grader.policy.adjustments import Adjustments
 from grader.policy.grades import Policy
 from grader.reports.text import devices, inert, story
 from grader.results import Result, TaskResult
+from grader.setting import Setting
 from grader.submission.files import read_submission
 
 
@@ -27,9 +26,9 @@ def main(root: Path) -> None:
     course = Course.find(root / "source")
     selectors = json.loads((course.root / "selectors.json").read_bytes())
     policy = Policy(course.select(selectors), course.assignment(selectors))
-    work, protect = read_submission(root / "submission"), [course.root, root / "results"]
-    with closing(Bench(course, device="cpu", confine=True, protect=protect)) as bench:
-        raw = with_judge(bench, policy.tasks, lambda judge: judge.grade("", work), hidden=True)
+    setting = Setting("cpu", hidden=True, confine=True, protect=(course.root, root / "results"))
+    work = read_submission(root / "submission")
+    raw = judged(course, policy.tasks, setting, lambda judge: judge.grade("", work))
     dates = _dates(json.loads((root / "submission_metadata.json").read_bytes()))
     result = policy.final(raw, None, dates).for_student(full_feedback=course.settings.full_feedback)
     write_whole(root / "results" / "results.json", json.dumps(_results(result)).encode())

@@ -13,6 +13,7 @@ from grader.intake.roster import Person, Roster, System, people_in, read_sheet, 
 from grader.intake.sheets import Row, Sheet, number, squash
 from grader.ledger import Ledger
 from grader.points import points
+from grader.progress import Progress, silent
 from grader.reports.standings import Standing
 from grader.store import Batch
 
@@ -41,13 +42,14 @@ def export_gradebook(
     to: str | Path | None = None,
     zero_missing: bool = False,
     course: str | Path | None = None,
+    progress: Progress = silent,
 ) -> Filled:
     """Write a filled copy of `gradebook`. `zero_missing` gives 0 for missing or unreadable work."""
     sheet = read_sheet(Path(gradebook))
     target = Path(to or Path(out) / f"filled-{sheet.path.name}")
     if target.resolve() == sheet.path.resolve():
         raise InputError("The filled gradebook must not replace the original. Choose another --to.")
-    batch, standings = final_grades(Path(out), course)
+    batch, standings = final_grades(Path(out), course, progress)
     position = _column(sheet, column, batch.selectors)
     filled = Filled(target, sheet.titles[position])
     owners, doubts = _owners(sheet, batch, standings.students)

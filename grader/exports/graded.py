@@ -2,14 +2,17 @@
 
 from pathlib import Path
 
+from grader.batch.publishing import publish
 from grader.course.model import Course
 from grader.errors import InputError
-from grader.publishing import publish
+from grader.progress import Progress, counted
 from grader.reports.standings import Standings
 from grader.store import Batch, Store, course_stamp
 
 
-def final_grades(out: Path, course: str | Path | None) -> tuple[Batch, Standings]:
+def final_grades(
+    out: Path, course: str | Path | None, progress: Progress
+) -> tuple[Batch, Standings]:
     """Derived anew, so that a new extension or override counts. The reports are updated too."""
     store = Store(out.resolve())
     if not store.batch():
@@ -22,10 +25,11 @@ def final_grades(out: Path, course: str | Path | None) -> tuple[Batch, Standings
             found.refuse_without_cuda(batch.selectors, "it was graded without a GPU")
         tasks = found.select(batch.selectors)
         stamps = {module: course_stamp(found, module) for module in {t.module for t in tasks}}
-        for entry in (entry for entry in batch.entries if entry.digest not in batch.faults):
+        entries = [entry for entry in batch.entries if entry.digest not in batch.faults]
+        for entry in counted(entries, len(entries), "Reading", progress):
             graded = {task: stamp.course for task, stamp in store.stamps(entry.digest).items()}
             if stale := [task.id for task in tasks if graded.get(task.id) != stamps[task.module]]:
                 raise InputError(
                     f"{stale[0]} has changed since it was graded. Run `grader grade` again."
                 )
-        return batch, publish(found, batch, store).standings
+        return batch, publish(found, batch, store, progress=progress).standings

@@ -11,8 +11,9 @@ from unicodedata import normalize
 from bs4 import UnicodeDammit
 
 from grader.errors import InputError
+from grader.sizes import MB
 
-MAX_BYTES = 64 * 2**20
+MAX_BYTES = 64 * MB
 _TITLE_ROWS = 20
 
 
@@ -54,7 +55,7 @@ class Sheet:
     def read(cls, path: Path, is_header: Callable[[set[str]], bool], needs: str) -> "Sheet":
         """`is_header` sees a row's cells as `squash` leaves them. `needs` says what it wants."""
         if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is over {MAX_BYTES // 2**20} MB.")
+            raise InputError(f"{path} is over {MAX_BYTES // MB} MB.")
         data = path.read_bytes()
         saved = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
         text, encoding, fits = saved.unicode_markup or "", saved.original_encoding or "utf-8", []

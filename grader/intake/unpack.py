@@ -5,8 +5,9 @@ import shutil
 from pathlib import Path
 
 from grader.errors import InputError
+from grader.sizes import MB
 from grader.submission import files
-from grader.submission.files import ARCHIVES, MB, Member, is_clutter
+from grader.submission.files import ARCHIVES, Member, is_clutter
 
 MAX_CLASS_ENTRIES = 1_000_000
 MAX_CLASS_BYTES = 16 * 1024 * MB

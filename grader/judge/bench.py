@@ -1,47 +1,34 @@
 """What all submissions of a run share: the template, the devices and the references."""
 
-from collections.abc import Sequence
 from contextlib import closing, suppress
-from pathlib import Path
 
 from msgspec.structs import replace
 
-from grader.course.model import Course, Device
+from grader.course.model import Course
 from grader.errors import GraderFault
 from grader.gpus import count_gpus, spread
 from grader.judge.checks import Check
 from grader.judge.references import References
 from grader.run.launch import Launcher, choose_confinement
-from grader.run.messages import MB, Plan
+from grader.run.messages import Plan
 from grader.run.runner import Runner
+from grader.setting import Setting
+from grader.sizes import MB
 
 _CUDA_CONTEXTS_MB = 2048  # a job has up to three processes: the student's, and the course's own
 
 
 class Bench:
-    """`confine` refuses to go without a sandbox. `protect` are paths to keep out of its reach.
-
-    A GPU is simulated where there is none. With `simulate`, it is also beside a real one.
-    """
-
-    def __init__(
-        self,
-        course: Course,
-        *,
-        device: Device,
-        confine: bool,
-        protect: Sequence[Path] = (),
-        simulate: bool = False,
-    ) -> None:
-        self.course = course
-        confinement = choose_confinement(required=confine)
+    def __init__(self, course: Course, setting: Setting) -> None:
+        self.course, self.setting = course, setting
+        confinement = choose_confinement(required=setting.confine)
         self.launcher = Launcher()
         self.references = References(course, Runner(self.launcher))
         try:
-            self._gpus = count_gpus(device)
-            simulate = simulate or course.is_handout or not self._gpus
+            self._gpus = count_gpus(setting.device)
+            simulate = setting.simulate or course.is_handout or not self._gpus
             self.devices = ("cpu", *["cuda"] * bool(self._gpus), *["simulated"] * simulate)
-            private = [*course.secrets, self.launcher.scratch, *protect]
+            private = [*course.secrets, self.launcher.scratch, *setting.protect]
             protected = tuple(path.resolve() for path in private)
             cuda, scratch = bool(self._gpus), self.launcher.scratch
             self.plan = Plan(course.settings.limits, cuda, confinement, protected, scratch)

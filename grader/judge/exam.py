@@ -18,9 +18,10 @@ from grader.judge.compare import Tolerance, differences
 from grader.judge.pictures import picture_of
 from grader.judge.references import Comparison, NotRun, Scenario
 from grader.results import Failure
-from grader.run.messages import MB, Open, Trouble
+from grader.run.messages import Open, Trouble
 from grader.run.observations import as_tensors
 from grader.run.runner import Outcome, Runner
+from grader.sizes import MB
 from grader.submission.program import Source
 from grader.submission.survey import Survey
 

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from fractions import Fraction
-from itertools import groupby
 from typing import TypeVar
 
 import pytest
+from msgspec.structs import replace
 
 from grader.course import answers
-from grader.course.model import Task
+from grader.course.model import Course, Task
 from grader.errors import GraderFault, InputError
 from grader.jobs import in_parallel, usable_cores
 from grader.judge import scoring, wording
@@ -18,12 +18,14 @@ from grader.judge.bench import Bench
 from grader.judge.diagnosis import Known, diagnose
 from grader.judge.exam import Exam
 from grader.judge.session import with_suites
-from grader.judge.suite import Suite
+from grader.judge.suite import Rehearsal, Suite
 from grader.judge.verdicts import Verdict, symptoms_of
 from grader.points import total
-from grader.results import CheckResult, Diagnosis, Result, TaskResult
+from grader.progress import Progress, counted, silent
+from grader.results import Diagnosis, Result, TaskResult
 from grader.run.messages import Trouble
 from grader.run.runner import Runner
+from grader.setting import Setting
 from grader.submission.files import Submission, printable
 from grader.submission.program import place
 
@@ -31,18 +33,23 @@ S = TypeVar("S")
 T = TypeVar("T")
 
 _MOST_NOTES = 20
+_FEW = 5  # tasks, which are quicker to prepare than to hand to jobs
 
 
-def with_judge(
-    bench: Bench, tasks: Sequence[Task], work: "Callable[[Judge], T]", *, hidden: bool
+def judged(
+    course: Course, tasks: Sequence[Task], setting: Setting, work: "Callable[[Judge], T]"
 ) -> T:
     """Call `work` with a judge for these tasks. It lives as long as pytest's session."""
+    with closing(Bench(course, setting)) as bench:
+        return judged_on(bench, tasks, work)
 
-    def judged(items: list[pytest.Item]) -> T:
-        with closing(Judge(Suite(bench, tasks, items, hidden=hidden), tasks)) as judge:
+
+def judged_on(bench: Bench, tasks: Sequence[Task], work: "Callable[[Judge], T]") -> T:
+    def call(items: list[pytest.Item]) -> T:
+        with closing(Judge(Suite(bench, tasks, items), tasks)) as judge:
             return work(judge)
 
-    return with_suites(bench.course, tasks, judged)
+    return with_suites(bench.course, tasks, call)
 
 
 class Judge:
@@ -63,26 +70,55 @@ class Judge:
 
         return in_parallel(work, items, len(seats), sit)
 
-    def rehearse(self, jobs: int | None = None) -> None:
-        """Prepare every task now, for all later jobs to inherit, rather than when it is needed."""
-        for task in self.tasks:  # an edit that no longer fits is an error now, not in mid-batch
-            answers.mistakes(self.bench.course, task)
-        rehearsals = self.in_parallel(lambda t: (t, self.suite.rehearse(t)), self.tasks, jobs)
-        for task, rehearsal in rehearsals:
+    def prepare(
+        self,
+        tasks: Sequence[Task],
+        jobs: int | None = 1,
+        progress: Progress = silent,
+        *,
+        mistakes: bool = False,
+    ) -> None:
+        """Rehearse these tasks, and perhaps run their named mistakes, for later jobs to inherit."""
+
+        def one(task: Task) -> tuple[Task, Rehearsal, Known | None]:
+            answers.mistakes(self.bench.course, task)  # an edit that no longer fits is an error now
+            return task, self.suite.rehearse(task), self.known_mistakes(task) if mistakes else None
+
+        tasks = [
+            t for t in tasks if t not in self.suite.rehearsals and not self.bench.course.is_handout
+        ]
+        done = (
+            map(one, tasks)
+            if jobs == 1 or len(tasks) < _FEW
+            else self.in_parallel(one, tasks, jobs)
+        )
+        for task, rehearsal, known in counted(done, len(tasks), "Preparing", progress):
             self.suite.learn(task, rehearsal)
+            self._known |= {} if known is None else {task: known}
 
     def warm_up(self) -> None:
         """Start the next submission's process now, rather than when someone is waiting for it."""
         self._next.warm_up()
 
-    def grade(self, student: str, submission: Submission, only: Sequence[Task] = ()) -> Result:
+    def grade(
+        self,
+        student: str,
+        submission: Submission,
+        only: Sequence[Task] = (),
+        *,
+        jobs: int | None = 1,
+        progress: Progress = silent,
+    ) -> Result:
+        """`jobs` is for preparing the tasks that were attempted, if that is still to be done."""
         chosen = only or self.tasks
         verdicts: dict[Task, list[Verdict]] = defaultdict(list)
         broken: dict[tuple[str, int], Trouble] = {}
         runner, self._next = self._next, Runner(self.bench.launcher)
         with closing(runner):
             exam = Exam(self.bench, runner, submission.files, chosen)
-            for verdict in self.suite.run(exam, chosen):
+            self.prepare([task for task in chosen if task.id not in exam.ended], jobs, progress)
+            checks = self.suite.in_order(chosen)
+            for verdict in self.suite.run(exam, counted(checks, len(checks), "Checking", progress)):
                 verdicts[verdict.check.task].append(verdict)
                 if not verdict.check.hidden:
                     broken |= runner.broken
@@ -113,10 +149,10 @@ class Judge:
             tasks=tuple(tasks),
         )
 
-    def try_to_grade(self, submission: Submission, only: Sequence[Task]) -> Result | str:
+    def try_to_grade(self, submission: Submission, only: Sequence[str]) -> Result | str:
         """The result, or else the grader's fault, which must not stop the other students."""
         try:
-            return self.grade("", submission, only)
+            return self.grade("", submission, [self.bench.course.tasks[t] for t in only])
         except InputError:
             raise
         except Exception as fault:
@@ -145,46 +181,9 @@ class Judge:
         return scoring.shares(self.suite.checks(task), self.bench.course.settings.hidden_share)
 
     def _task_result(self, task: Task, verdicts: list[Verdict], exam: Exam) -> TaskResult:
-        worth = self.worth(task)
-        position = {name: n for n, name in enumerate(worth)}
-        ran = {verdict.check.id for verdict in verdicts if verdict.ran}
-        ordered = sorted(verdicts, key=lambda verdict: position[verdict.check.id])
-        grouped = groupby(ordered, lambda verdict: verdict.check.id)
-        checks = [_check_result(*runs) for name, runs in grouped if name in ran]
-        status = scoring.status_of({s for check in checks for s in check.devices.values()})
-        earned = [check for check in checks if not check.failure and status != "forbidden"]
-        answer, diagnosis = exam.survey.answers.get(task.id), None
-        if answer and status in ("failed", "error"):
-            diagnosis = diagnose(symptoms_of(verdicts), self.known_mistakes(task))
-        return TaskResult(
-            id=task.id,
-            status=status,
-            score=total(worth[check.id] for check in earned),
-            max_score=total(worth[check.id] for check in checks),
-            public_score=total(worth[check.id] for check in earned if not check.hidden),
-            public_max_score=total(worth[check.id] for check in checks if not check.hidden),
-            file=answer.file if answer else "",
-            location=answer.place if answer else "",
-            diagnosis=diagnosis,
-            hints=() if status == "passed" else task.hints,
-            checks=tuple(checks),
-        )
-
-
-def _check_result(*verdicts: Verdict) -> CheckResult:
-    """One check's verdicts, cpu first. It passes only if it passed wherever it ran."""
-    runs = [verdict for verdict in verdicts if verdict.ran]
-    shown = next((run for run in runs if run.failure), runs[0])
-    check, failure = shown.check, shown.failure
-    if failure and shown is not runs[0]:
-        failure = wording.only_on(check.where, failure)
-    return CheckResult(
-        description=check.description,
-        hidden=check.hidden,
-        devices={run.check.where: run.failure.status if run.failure else "passed" for run in runs},
-        failure=failure,
-        id=check.id,
-        parameters=check.parameters,
-        output=next((outcome.output for outcome in shown.outcomes if outcome.output), ""),
-        not_run=tuple(v.check.where for v in verdicts if v.check.simulated and not v.ran),
-    )
+        result = scoring.task_result(task, verdicts, self.worth(task))
+        if not (answer := exam.survey.answers.get(task.id)):
+            return result
+        wrong = result.status in ("failed", "error")
+        diagnosis = diagnose(symptoms_of(verdicts), self.known_mistakes(task)) if wrong else None
+        return replace(result, file=answer.file, location=answer.place, diagnosis=diagnosis)

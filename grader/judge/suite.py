@@ -1,7 +1,7 @@
 """The collected checks of a run, and running them against a set of files."""
 
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import pytest
@@ -29,10 +29,8 @@ class Rehearsal:
 
 
 class Suite:
-    def __init__(
-        self, bench: Bench, tasks: Sequence[Task], items: list[pytest.Item], *, hidden: bool
-    ) -> None:
-        self.bench, self._hidden = bench, hidden
+    def __init__(self, bench: Bench, tasks: Sequence[Task], items: list[pytest.Item]) -> None:
+        self.bench = bench
         self.rehearsals: dict[Task, Rehearsal] = {}
         self._own = Runner(bench.launcher)  # for the course's own code
         self._items: dict[Task, dict[Check, pytest.Item]] = {task: {} for task in tasks}
@@ -43,7 +41,7 @@ class Suite:
         bare = [task.id for task in tasks if not self._items[task]]
         if bare and not bench.course.is_handout:
             raise InputError(f"No test checks {', '.join(bare)}.")
-        if not self._in_order(tasks):
+        if not self.in_order(tasks):
             raise InputError("These tasks have only hidden checks.")
 
     def checks(self, task: Task) -> list[Check]:
@@ -64,19 +62,13 @@ class Suite:
         self.rehearsals[task] = rehearsal
         self.bench.references.scripts |= rehearsal.scripts
 
-    def run(self, exam: Exam, tasks: Sequence[Task]) -> Iterator[Verdict]:
-        for task in tasks:
-            if task.id not in exam.ended:
-                self.rehearse(task)
-        return self._run(exam, self._in_order(tasks))
-
     def try_answer(
         self, task: Task, source: str, *, only_hidden: bool = False
     ) -> Iterator[Verdict]:
         """Run one task's checks on an answer that is the course's own, and so needs no new fork."""
         self.rehearse(task)
         exam = Exam(self.bench, self._own, {f"{task.module}.py": source}, [task])
-        return self._run(exam, [c for c in self._in_order([task]) if c.hidden or not only_hidden])
+        return self.run(exam, [c for c in self.in_order([task]) if c.hidden or not only_hidden])
 
     def rest(self) -> None:
         """Let the helper processes go, as is needed before a fork. They start again on demand."""
@@ -86,7 +78,7 @@ class Suite:
     def _rehearse(self, task: Task) -> Rehearsal:
         files: dict[str, Source] = {f"{task.module}.py": self.bench.course.solutions[task.module]}
         exam, rehearsal = Exam(self.bench, self._own, files, [task]), Rehearsal()
-        for check in self._in_order([task]):
+        for check in self.in_order([task]):
             raised = self._test(exam, check)
             why = "".join(traceback.format_exception_only(raised)).strip()
             if isinstance(raised, pytest.skip.Exception):
@@ -102,7 +94,7 @@ class Suite:
                 rehearsal.scripts[check.id, check.where] = exam.references.script(check)
         return rehearsal
 
-    def _run(self, exam: Exam, checks: Sequence[Check]) -> Iterator[Verdict]:
+    def run(self, exam: Exam, checks: Iterable[Check]) -> Iterator[Verdict]:
         """The simulation has nothing to add to a check that has failed on the cpu."""
         failed = set()
         for check in checks:
@@ -131,13 +123,13 @@ class Suite:
             exam.remember()
         return raised
 
-    def _in_order(self, tasks: Sequence[Task]) -> list[Check]:
+    def in_order(self, tasks: Sequence[Task]) -> list[Check]:
         """All public checks come first.
 
         What a submission says after it has seen a hidden check's inputs could carry them out, and
         by then nothing that students see quotes it.
         """
-        kinds = (False, True) if self._hidden else (False,)
+        kinds = (False, True) if self.bench.setting.hidden else (False,)
         checks = [check for task in tasks for check in self.checks(task)]
         return [check for hidden in kinds for check in checks if check.hidden == hidden]
 

@@ -1,7 +1,6 @@
 """`grader audit`: every right answer passes, and every wrong one loses marks."""
 
 from collections import Counter
-from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -9,13 +8,13 @@ from pathlib import Path
 from grader.course import answers
 from grader.course.model import Course, Device, Task
 from grader.course.stubs import Stub
-from grader.jobs import Progress
-from grader.judge.bench import Bench
 from grader.judge.diagnosis import diagnose
-from grader.judge.judge import Judge, with_judge
+from grader.judge.judge import Judge, judged
 from grader.judge.references import References
 from grader.judge.verdicts import Verdict, symptoms_of
+from grader.progress import Progress, counted, silent
 from grader.proof.mutants import mutants
+from grader.setting import Setting
 
 
 @dataclass
@@ -60,7 +59,7 @@ def audit(
     secrets: int = 0,
     jobs: int | None = None,
     device: Device = "auto",
-    progress: Progress = lambda done, total: None,
+    progress: Progress = silent,
 ) -> Audit:
     """Audit these tasks. With `secrets`, repeat the hidden checks under that many other secrets."""
     found = Course.find(course)
@@ -69,15 +68,14 @@ def audit(
 
     def audit_all(judge: Judge) -> Audit:
         whole = Audit()
-        for part in judge.in_parallel(partial(_audit_task, judge, mutate, secrets), tasks, jobs):
+        parts = judge.in_parallel(partial(_audit_task, judge, mutate, secrets), tasks, jobs)
+        for part in counted(parts, len(tasks), "Auditing", progress):
             whole.findings += part.findings
             whole.counts += part.counts
-            progress(whole.counts["tasks"], len(tasks))
         whole.findings.sort(key=lambda finding: finding.partition(":")[0])
         return whole
 
-    with closing(Bench(found, device=device, confine=False, simulate=True)) as bench:
-        return with_judge(bench, tasks, audit_all, hidden=True)
+    return judged(found, tasks, Setting(device, hidden=True, simulate=True), audit_all)
 
 
 def _audit_task(judge: Judge, mutate: bool, secrets: int, task: Task) -> Audit:

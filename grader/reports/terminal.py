@@ -1,17 +1,19 @@
 """Feedback in the terminal."""
 
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import rich.progress
 from rich.console import Console
 from rich.padding import Padding
-from rich.progress import MofNCompleteColumn, Progress
 from rich.text import Text
 
 from grader.points import points
+from grader.progress import Progress
 from grader.reports.text import MARKS, Role, devices, explanation, inert, label, unsimulated
 from grader.results import Result, TaskResult
 
@@ -113,11 +115,11 @@ def near(path: Path) -> str:
 
 
 @contextmanager
-def progress_bar(console: Console, doing: str) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(console: Console) -> Iterator[Progress]:
     """Refreshed by hand, since a thread that draws would be caught midway when the judge forks."""
-    with Progress(
-        *Progress.get_default_columns(),
-        MofNCompleteColumn(),
+    with rich.progress.Progress(
+        *rich.progress.Progress.get_default_columns(),
+        rich.progress.MofNCompleteColumn(),
         console=console,
         auto_refresh=False,
         transient=True,
@@ -125,5 +127,16 @@ def progress_bar(console: Console, doing: str) -> Iterator[Callable[[int, int], 
         redirect_stdout=False,
         redirect_stderr=False,
     ) as bar:
-        task = bar.add_task(doing, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total, refresh=True)
+        task, drawn = bar.add_task("Starting", total=None), 0.0
+        bar.refresh()
+
+        def show(doing: str, done: int, total: int) -> None:
+            nonlocal drawn
+            if not done:
+                bar.reset(task, total=total, description=doing)
+            bar.update(task, completed=done)
+            if time.monotonic() > drawn + 0.1:
+                drawn = time.monotonic()
+                bar.refresh()
+
+        yield show

@@ -10,9 +10,9 @@ from typing import Annotated, Literal
 from msgspec import Meta, Raw, Struct
 
 from grader.course.model import Limits
+from grader.sizes import MB
 from grader.submission.program import Source
 
-MB = 2**20
 MAX_TEXT = 2000  # characters of one exception's message, or of what one scenario printed
 MAX_FRAMES = 6
 CUDA_HOST_MB = 3072  # host memory that CUDA's own libraries may take beyond a course's limit

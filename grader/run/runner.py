@@ -14,9 +14,10 @@ from msgspec.structs import replace
 from grader.errors import GraderFault, InputError
 from grader.run.channel import Channel
 from grader.run.launch import Child, Launcher
-from grader.run.messages import MB, Call, Open, Reached, Ready, Reply, Trouble
+from grader.run.messages import Call, Open, Reached, Ready, Reply, Trouble
 from grader.run.observations import decode
 from grader.run.watch import TICK, Stopped, Watch
+from grader.sizes import MB
 from grader.submission.survey import Survey
 
 _MOST_BROKEN = 3  # top-level statements that may each end a process before we stop trying again

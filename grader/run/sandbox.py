@@ -17,7 +17,8 @@ import torch
 from grader.errors import InputError
 from grader.run import linux, sharing, syscalls
 from grader.run.linux import READ_DIR, READ_FILE, TRUNCATE, WRITE_FILE
-from grader.run.messages import MB, Plan
+from grader.run.messages import Plan
+from grader.sizes import MB
 
 _READ = READ_FILE | READ_DIR
 _WRITE = _READ | WRITE_FILE | TRUNCATE

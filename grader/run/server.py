@@ -25,8 +25,9 @@ from grader.run.capture import Printed, encode
 from grader.run.channel import Channel
 from grader.run.guard import Guard
 from grader.run.loader import Loader
-from grader.run.messages import MB, Call, Open, Plan, Reached, Ready, Reply, Trouble
+from grader.run.messages import Call, Open, Plan, Reached, Ready, Reply, Trouble
 from grader.run.simulation.host import Host
+from grader.sizes import MB
 from grader.submission.survey import survey
 
 _NOTHING = msgspec.Raw(msgspec.msgpack.encode(None))

@@ -9,7 +9,8 @@ from pathlib import Path
 import psutil
 
 from grader.run.launch import Child
-from grader.run.messages import MB, Kind, Plan
+from grader.run.messages import Kind, Plan
+from grader.sizes import MB
 
 TICK = 0.1
 _WALL_FACTOR = 30  # how many times slower than an idle machine a busy one may be

@@ -4,7 +4,6 @@ It is put together from what is safe, and so holds no solution, hidden suite, mi
 """
 
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,12 +15,12 @@ from grader.course.exercises import exercise_files
 from grader.course.model import TASK_LIST, Course, Device, Settings, Task, module_of, read_task_list
 from grader.course.packaging import engine_files, files_under
 from grader.errors import InputError
-from grader.jobs import Progress
-from grader.judge.bench import Bench
-from grader.judge.judge import Judge, with_judge
+from grader.judge.judge import Judge, judged
 from grader.judge.recording import Observed, Recording
 from grader.ledger import Ledger, State, write_whole
+from grader.progress import Progress, counted, silent
 from grader.reports.pages import render
+from grader.setting import Setting
 
 _FROM_TEMPLATES = {
     "README.md": "README.md.j2",
@@ -43,7 +42,7 @@ def init(
     only: Sequence[str] = (),
     course: str | Path | None = None,
     device: Device = "auto",
-    progress: Progress = lambda done, total: None,
+    progress: Progress = silent,
 ) -> Handout:
     """Write a handout, or add to one and bring it up to date. No edited file is overwritten."""
     found, folder = Course.find(course), Path(folder).resolve()
@@ -53,8 +52,7 @@ def init(
     earlier = read_task_list(folder) if (folder / TASK_LIST).exists() else []
     chosen = {task.id for task in (*found.select(only), *earlier)}
     tasks = [task for task in found.tasks.values() if task.id in chosen]
-    with closing(Bench(found, device=device, confine=False, simulate=True)) as bench:
-        files = with_judge(bench, tasks, lambda judge: _record(judge, progress), hidden=False)
+    files = judged(found, tasks, Setting(device, simulate=True), lambda j: _record(j, progress))
     files |= {f"exercises/{name}": data for name, data in exercise_files(found, tasks).items()}
     files |= engine_files(_settings(found, tasks)) | _public_suites(found, tasks)
     files[TASK_LIST.as_posix()] = msgspec.json.format(msgspec.json.encode(tasks))
@@ -96,11 +94,7 @@ def _record(judge: Judge, progress: Progress) -> dict[str, bytes]:
         )
         return Recording.file(module).as_posix(), recording.pack()
 
-    files = {}
-    for name, data in judge.in_parallel(record, modules):
-        files[name] = data
-        progress(len(files), len(modules))
-    return files
+    return dict(counted(judge.in_parallel(record, modules), len(modules), "Recording", progress))
 
 
 def _public_suites(course: Course, tasks: Sequence[Task]) -> dict[str, bytes]:

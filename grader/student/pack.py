@@ -5,11 +5,12 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from grader.checking import check
 from grader.course.model import Course, Device
 from grader.errors import InputError
 from grader.ledger import write_whole
+from grader.progress import Progress, silent
 from grader.results import Result
+from grader.student.checking import check
 from grader.submission.files import folder_members, is_clutter
 
 _MARK = b"Made by grader pack."
@@ -20,6 +21,7 @@ def pack(
     *,
     course: str | Path | None = None,
     device: Device = "auto",
+    progress: Progress = silent,
 ) -> Result:
     """Zip the code in `exercises/`, check that very zip, and then write it to `out`."""
     found, out = Course.find(course), Path(out)
@@ -36,6 +38,6 @@ def pack(
     with tempfile.TemporaryDirectory() as temporary:
         trial = Path(temporary, out.name)
         trial.write_bytes(packed.getvalue())
-        result = check(submission=trial, course=found.root, device=device)
+        result = check(submission=trial, course=found.root, device=device, progress=progress)
     write_whole(out, packed.getvalue())
     return result

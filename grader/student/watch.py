@@ -11,11 +11,11 @@ from prompt_toolkit.input import DummyInput, create_input
 from rich.console import Console
 
 from grader.course.model import Course, Device, Task
-from grader.judge.bench import Bench
-from grader.judge.judge import Judge, with_judge
+from grader.judge.judge import Judge, judged
 from grader.reports.terminal import near, say, show_task
 from grader.reports.text import MARKS, label
 from grader.results import Result, TaskResult
+from grader.setting import Setting
 from grader.student.hints import next_hints
 from grader.submission.files import is_clutter, read_submission, size_limit
 
@@ -27,8 +27,7 @@ def watch(*selectors: str, course: str | Path | None = None, device: Device = "a
     found, console = Course.find(course), Console()
     tasks = found.select(selectors)
     say(console, "Checking your work...", "dim")
-    with closing(Bench(found, device=device, confine=False)) as bench:
-        with_judge(bench, tasks, lambda judge: _Screen(judge, console).run(), hidden=False)
+    judged(found, tasks, Setting(device), lambda judge: _Screen(judge, console).run())
 
 
 class _Screen:

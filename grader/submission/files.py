@@ -17,10 +17,10 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, Literal
 
 from grader.errors import InputError
+from grader.sizes import MB
 from grader.submission.notebooks import code_cells, unix_lines
 from grader.submission.program import Source
 
-MB = 2**20
 MAX_SOURCE = 8 * MB  # all the code together
 MAX_ARCHIVES = 512 * MB  # what has to be unpacked to reach them
 MAX_ENTRIES = 100_000

@@ -96,8 +96,8 @@ def test_a_worker_is_killed_and_the_results_are_those_of_a_local_run(cluster, fo
     local, out = grade(folder, mini, "--device", "cpu").out, folder.with_name("spread")
     parents = set()
 
-    def progress(done, total):
-        if done == 8:
+    def progress(doing, done, total):
+        if (doing, done) == ("Grading", 8):
             stations = psutil.Process(cluster.processes["second"].pid).children()
             parents.update(stations)
             cluster.kill("second")

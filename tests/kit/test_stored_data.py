@@ -5,8 +5,8 @@ import shutil
 
 import msgspec
 
+from grader.batch.publishing import publish
 from grader.course.model import Course
-from grader.publishing import publish
 from grader.store import Store
 from kit_support import ROOT
 

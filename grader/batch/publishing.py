@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from grader.course.stubs import Stub
 from grader.jobs import in_parallel, usable_cores
 from grader.policy.grades import Policy
 from grader.policy.students import Student, adjust, class_list
+from grader.progress import Progress, counted, silent
 from grader.reports import folder
 from grader.reports.pages import listing
 from grader.reports.standings import Standing, Standings
@@ -19,7 +21,7 @@ from grader.results import Result
 from grader.similarity import Pair, Runs
 from grader.store import Batch, Store
 
-_CHUNK = 50  # students for one job to report on at a time
+_CHUNK = 25  # students for one job to report on at a time
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,13 @@ def students_of(course: Course, batch: Batch, out: Path) -> tuple[Policy, list[S
 
 
 def publish(
-    course: Course, batch: Batch, store: Store, *, graded: int = 0, jobs: int | None = None
+    course: Course,
+    batch: Batch,
+    store: Store,
+    *,
+    graded: int = 0,
+    jobs: int | None = None,
+    progress: Progress = silent,
 ) -> Grades:
     policy, students = students_of(course, batch, store.out)
 
@@ -56,11 +64,9 @@ def publish(
         return [_report(course, policy, batch, store, s) for s in students[start : start + _CHUNK]]
 
     starts = range(0, len(students), _CHUNK)
-    done = {
-        s.id: (s, r)
-        for part in in_parallel(report_on, starts, jobs or usable_cores())
-        for s, r in part
-    }
+    parts = in_parallel(report_on, starts, jobs or usable_cores())
+    reports = counted(chain.from_iterable(parts), len(students), "Reporting", progress)
+    done = {standing.id: (standing, runs) for standing, runs in reports}
     lines = [done[student.id][0] for student in students]
     first = {s.entry.id: s for s in reversed(students) if s.entry}  # a group counts once
     work = {student.id: done[student.id][1] for student in first.values()}

@@ -1,15 +1,15 @@
 """Checking one submission. It takes the same path through the judge as a class does."""
 
-from contextlib import closing
 from pathlib import Path
 
-from grader import live
 from grader.course.model import Course, Device
 from grader.errors import InputError
 from grader.gpus import count_gpus
-from grader.judge.bench import Bench
-from grader.judge.judge import with_judge
+from grader.judge.judge import judged
+from grader.progress import Progress, silent
 from grader.results import Result
+from grader.setting import Setting
+from grader.student import live
 from grader.submission.files import printable, read_submission
 
 
@@ -20,6 +20,7 @@ def check(
     hidden: bool = False,
     device: Device = "auto",
     trusted: bool = False,
+    progress: Progress = silent,
 ) -> Result:
     """Check one submission: by default the course's `exercises/`, or in a notebook its cells."""
     found = Course.find(course)
@@ -34,6 +35,7 @@ def check(
     work = read_submission(path)
     if work.problem:  # in a class this is a result, but here it is the user's to put right
         raise InputError(work.problem)
-    with closing(Bench(found, device=device, confine=hidden and not trusted)) as bench:
-        name = printable(path.name)
-        return with_judge(bench, tasks, lambda judge: judge.grade(name, work), hidden=hidden)
+    name, setting = printable(path.name), Setting(device, hidden, confine=hidden and not trusted)
+    return judged(
+        found, tasks, setting, lambda j: j.grade(name, work, jobs=None, progress=progress)
+    )

@@ -15,9 +15,10 @@ from msgspec.structs import asdict
 
 from grader.course.model import Course, Device, Task
 from grader.judge.bench import Bench
-from grader.judge.judge import with_judge
+from grader.judge.judge import judged_on
 from grader.reports.pages import inline_feedback
 from grader.results import Result
+from grader.setting import Setting
 from grader.submission.files import Submission
 from grader.submission.program import Program, Source
 
@@ -39,9 +40,9 @@ def check(course: Course, tasks: Sequence[Task], device: Device) -> Result:
     key, work = (course.root, device), Submission(_files(course, tasks))
     bench = _benches.pop(key, None)
     if not bench or bench.course != course:
-        bench = Bench(course, device=device, confine=False)
+        bench = Bench(course, Setting(device))
         atexit.register(bench.close)
-    result = with_judge(bench, tasks, lambda judge: judge.grade("notebook", work), hidden=False)
+    result = judged_on(bench, tasks, lambda judge: judge.grade("notebook", work))
     bench.references.scripts.clear()  # the next check collects the suites anew
     _benches[key] = bench  # not after an interrupt, which may leave it in mid-conversation
     plain = "\n".join(f"{task.id}: {task.status}" for task in result.tasks)

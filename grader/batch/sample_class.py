@@ -6,12 +6,12 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from grader.batch.grading import grade
+from grader.batch.publishing import Grades
 from grader.course import answers
 from grader.course.model import Course, Definition, Task, marker
 from grader.course.stubs import Stub
-from grader.grading import grade
-from grader.jobs import Progress
-from grader.publishing import Grades
+from grader.progress import Progress, silent
 
 _TASKS = 12
 
@@ -22,7 +22,7 @@ def demo(
     out: str | Path = "demo-reports",
     *,
     course: str | Path | None = None,
-    progress: Progress = lambda done, total: None,
+    progress: Progress = silent,
 ) -> Grades:
     """The sample class is the course's own code, so it is graded even where nothing confines."""
     found = Course.find(course)

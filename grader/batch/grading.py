@@ -1,0 +1,80 @@
+"""Grading a class: run what has changed since the last time, then derive the grades anew."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from grader.batch.pending import Pending
+from grader.batch.publishing import Grades, publish, students_of
+from grader.course.model import Course, Device
+from grader.errors import InputError
+from grader.gpus import count_gpus
+from grader.intake.download import read_class
+from grader.intake.roster import Roster, read_sheet
+from grader.intake.systems import Known
+from grader.progress import Progress, silent
+from grader.setting import Setting
+from grader.store import Batch, Store, stamps_for
+
+if TYPE_CHECKING:
+    from grader.cluster.client import Cluster
+
+
+def grade(
+    source: str | Path,
+    out: str | Path,
+    *,
+    only: Sequence[str] = (),
+    roster: str | Path | None = None,
+    course: str | Path | None = None,
+    jobs: int | None = None,
+    device: Device = "auto",
+    trusted: bool = False,
+    scheduler: str = "",
+    progress: Progress = silent,
+) -> Grades:
+    """Grade every submission in `source` with all checks, and write the reports to `out`."""
+    found, source, store = Course.find(course), Path(source).resolve(), Store(Path(out).resolve())
+    found.need_solutions("Grading and its hidden checks")
+    found.select(only)
+    if source == store.out or any(source.is_relative_to(store.out / own) for own in Store.OWN):
+        raise InputError("Reports would be written among the submissions. Choose another --out.")
+    if not source.exists():
+        raise InputError(f"{source} is missing.")
+    people = Roster.of(read_sheet(Path(roster))) if roster else None
+    with ExitStack() as stack:
+        cluster = stack.enter_context(closing(_connect(scheduler))) if scheduler else None
+        cuda = cluster.vet_workers(device) if cluster else bool(count_gpus(device))
+        if not cuda:
+            found.refuse_without_cuda(only, "this run has no GPU")
+        stack.enter_context(store.locked())
+        ids = {key for person in people.people for key in person.keys} if people else set()
+        known = Known({module.lower() for module in found.names}, ids)
+        system, works = read_class(source, store.out, store.spare, known)
+        last = store.batch()
+        batch = Batch(
+            course=str(found.root),
+            selectors=list(only),
+            system=system,
+            entries=[work.entry for work in works],
+            roster=people,
+            scores=last.scores if last else {},
+            cuda=cuda,
+        )
+        policy, _ = students_of(found, batch, store.out)  # a slip in a table shows before the wait
+        if pending := Pending(works, stamps_for(found, policy.tasks, cuda), store, progress):
+            device, protect = "cuda" if cuda else "cpu", (source, store.out)
+            setting = Setting(device, hidden=True, confine=not trusted, protect=protect)
+            if cluster:
+                batch.faults = pending.run_on(cluster, found, setting)
+                cluster.close()
+            else:
+                batch.faults = pending.run_here(found, setting, jobs)
+        return publish(found, batch, store, graded=len(pending), jobs=jobs, progress=progress)
+
+
+def _connect(scheduler: str) -> "Cluster":
+    from grader.cluster.client import Cluster
+
+    return Cluster(scheduler)

@@ -1,0 +1,71 @@
+"""The part of a class that has to be run, and running it: here, or on a cluster.
+
+Both ways return the grader's faults, by digest. A next run tries those submissions again.
+"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from grader.course.model import Course
+from grader.intake.download import Work
+from grader.progress import Progress, counted
+from grader.results import Result
+from grader.setting import Setting
+from grader.store import Stamp, Store, digest_of
+from grader.submission.files import Submission
+
+if TYPE_CHECKING:  # with nothing to run, neither pytest nor torch is imported
+    from grader.cluster.client import Cluster
+    from grader.judge.judge import Judge
+
+_MANY = 20  # submissions, among which most tasks will be got wrong
+
+
+class Pending:
+    def __init__(
+        self, works: list[Work], stamps: dict[str, Stamp], store: Store, progress: Progress
+    ) -> None:
+        self._stamps, self._store, self._progress = stamps, store, progress
+        self._stale: dict[str, tuple[Work, list[str]]] = {}  # by digest: the tasks to run
+        for work in counted(works, len(works), "Reading", progress):
+            work.entry.digest = digest_of(work.read())
+            done = store.stamps(work.entry.digest)
+            if stale := [task for task, stamp in stamps.items() if done.get(task) != stamp]:
+                self._stale[work.entry.digest] = work, stale
+        self._tasks = [*{task for _, tasks in self._stale.values() for task in tasks}]
+
+    def __len__(self) -> int:
+        return len(self._stale)
+
+    def run_here(self, course: Course, setting: Setting, jobs: int | None) -> dict[str, str]:
+        from grader.judge.judge import judged
+
+        def run_all(judge: "Judge") -> dict[str, str]:
+            def run_one(digest: str) -> tuple[str, str]:
+                _, submission, tasks = self._read(digest)
+                return self._keep(digest, submission, judge.try_to_grade(submission, tasks))
+
+            judge.prepare(judge.tasks, jobs, self._progress, mistakes=len(self) >= _MANY)
+            return self._faults(judge.in_parallel(run_one, list(self._stale), jobs))
+
+        return judged(course, course.select(self._tasks), setting, run_all)
+
+    def run_on(self, cluster: "Cluster", course: Course, setting: Setting) -> dict[str, str]:
+        graded = cluster.grade(course, self._tasks, setting, map(self._read, self._stale))
+        return self._faults(self._keep(*one) for one in graded)
+
+    def _read(self, digest: str) -> tuple[str, Submission, list[str]]:
+        work, tasks = self._stale[digest]
+        return digest, work.read(), tasks
+
+    def _keep(self, digest: str, submission: Submission, graded: Result | str) -> tuple[str, str]:
+        if digest_of(submission) != digest:
+            return digest, "The submission changed while it waited. Grade again."
+        if isinstance(graded, str):
+            return digest, graded
+        self._store.add(digest, graded, submission, self._stamps)
+        return digest, ""
+
+    def _faults(self, outcomes: Iterator[tuple[str, str]]) -> dict[str, str]:
+        outcomes = counted(outcomes, len(self), "Grading", self._progress)
+        return {digest: fault for digest, fault in outcomes if fault}

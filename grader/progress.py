@@ -1,0 +1,18 @@
+"""Telling whoever waits how far a command has come."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
+Progress = Callable[[str, int, int], None]  # what is being done, how much of it, and out of what
+
+
+def silent(doing: str, done: int, total: int) -> None:
+    pass
+
+
+def counted(items: Iterable[T], total: int, doing: str, progress: Progress) -> Iterator[T]:
+    progress(doing, 0, total)
+    for done, item in enumerate(items, 1):
+        yield item
+        progress(doing, done, total)

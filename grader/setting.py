@@ -1,0 +1,15 @@
+"""How a run is to be carried out."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from grader.course.model import Device
+
+
+@dataclass(frozen=True)
+class Setting:
+    device: Device
+    hidden: bool = False  # run the hidden checks too
+    confine: bool = False  # refuse to go without a sandbox
+    protect: tuple[Path, ...] = ()  # keep these out of the sandbox's reach too
+    simulate: bool = False  # simulate a GPU even beside a real one

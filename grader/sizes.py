@@ -1,0 +1,3 @@
+"""The unit of every limit on size."""
+
+MB = 2**20
