@@ -17,6 +17,7 @@ from dateutil import parser
 from grader.errors import InputError
 from grader.intake.entries import Entry
 from grader.intake.roster import Person
+from grader.submission.files import printable
 
 _CANVAS_IDS = re.compile(r"(?=_(\d+)_(?:(\d+)_(.+)|(?:text|link)\.html)$)")
 _CANVAS_ANONYMOUS = re.compile(r"(LATE_)?anon_([^_]+)_(\d+)_(.+)")
@@ -52,15 +53,16 @@ def canvas(paths: list[Path], known: Known) -> Iterator[Upload]:
 
 
 def _canvas_file(path: Path, known: Known) -> Iterator[Upload]:
-    readings = [(path.name[: m.start()], *m.groups("")) for m in _CANVAS_IDS.finditer(path.name)]
-    if anonymous := _CANVAS_ANONYMOUS.fullmatch(path.name):
+    whole = printable(path.name)
+    readings = [(whole[: m.start()], *m.groups("")) for m in _CANVAS_IDS.finditer(whole)]
+    if anonymous := _CANVAS_ANONYMOUS.fullmatch(whole):
         readings = [("_LATE" * bool(anonymous[1]), *anonymous.groups()[1:])]
     # A group called team_3, or a file called 1_intro.py, can be read in two ways.
     readings = [r for r in readings if r[1] in known.ids] or readings
     readings = [r for r in readings if _module_in(r[3], known)] or readings
     if len(readings) > 1:
         doubt = "its name can be read in two ways; give Canvas's gradebook as the roster"
-        yield Upload(path, path.name, Entry(id=path.stem, authors=[], doubt=doubt))
+        yield Upload(path, whole, Entry(id=printable(path.stem), authors=[], doubt=doubt))
     elif readings:
         [(name, user, attachment, file)] = readings
         first = _CANVAS_REPEAT.sub("", file, count=1)
@@ -68,9 +70,9 @@ def _canvas_file(path: Path, known: Known) -> Iterator[Upload]:
             id=user,
             authors=[Person(user, name.removesuffix("_LATE"), (user,))],
             marked_late=name.endswith("_LATE"),
-            feedback_name=f"{path.name.removesuffix(file)}report.html" if file else "",
+            feedback_name=f"{whole.removesuffix(file)}report.html" if file else "",
         )
-        shown = first if _module_in(file, known) else file or path.name
+        shown = first if _module_in(file, known) else file or whole
         yield Upload(path, shown, entry, version=(first, int(attachment or 0)))
 
 
@@ -81,7 +83,7 @@ def _module_in(file: str, known: Known) -> bool:
 def moodle(paths: list[Path], known: Known) -> Iterator[Upload]:
     """`<name>_<participant id>_assignsubmission_file[_]/<file>`, or flat."""
     for path in paths:
-        if found := _MOODLE.fullmatch(path.name):
+        if found := _MOODLE.fullmatch(printable(path.name)):
             folder, name, number, file = found.groups("")
             author = Person(number or name, name, (number,) * bool(number))
             returned = f"{folder.replace('_onlinetext', '_file')}_/report.html"
@@ -90,12 +92,15 @@ def moodle(paths: list[Path], known: Known) -> Iterator[Upload]:
 
 def blackboard(paths: list[Path], known: Known) -> Iterator[Upload]:
     """`<assignment>_<username>_attempt_<time>_<file>`, with a receipt that has the real names."""
-    matches = {path: found for path in paths if (found := _BLACKBOARD.fullmatch(path.name))}
+    matches = {
+        path: found for path in paths if (found := _BLACKBOARD.fullmatch(printable(path.name)))
+    }
+    by_name = {found[0]: path for path, found in matches.items()}
     shared = commonprefix([found[2] for found in matches.values()])
     assignment = shared[: shared.rfind("_") + 1]
     for path, found in matches.items():
-        receipt, text = path.with_name(f"{found[1]}.txt"), ""
-        if receipt.is_file() and not receipt.is_symlink():
+        receipt, text = by_name.get(f"{found[1]}.txt"), ""
+        if receipt and receipt.is_file() and not receipt.is_symlink():
             text = receipt.read_text("utf-8-sig", "replace")
         signed = re.match(r"[^:\n]*: *(.*?) *\(([^()\n]+)\)\s*?\n", text)
         name, user = signed.groups() if signed else ("", found[2].removeprefix(assignment))
@@ -111,7 +116,7 @@ def blackboard(paths: list[Path], known: Known) -> Iterator[Upload]:
 def brightspace(paths: list[Path], known: Known) -> Iterator[Upload]:
     """`<n>-<m> - <First Last> - Oct 10, 2025 1022 AM/<file>`, or flat."""
     for path in paths:
-        if found := _BRIGHTSPACE.fullmatch(path.name):
+        if found := _BRIGHTSPACE.fullmatch(printable(path.name)):
             folder, user, name, number, stamp, file = found.groups("")
             time = None
             with suppress(ValueError):  # a date in another language

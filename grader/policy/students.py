@@ -115,7 +115,8 @@ def _give_ids(students: list[Student]) -> None:
         name = student.person.id
         if student.unmatched and uses[name.casefold()] > 1:
             name = f"unmatched-{name}"
-        name = re.sub(r"[/\\\0]|^\.", lambda found: f"%{ord(found[0]):02X}", name)[:120] or "_"
+        name = re.sub(r"[/\\\0]|^\.", lambda found: f"%{ord(found[0]):02X}", name)[:120]
+        name = name.encode()[:240].decode(errors="ignore") or "_"  # a folder's name has 255 bytes
         while name in taken:
             name += "+"
         student.id = name

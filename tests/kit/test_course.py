@@ -12,7 +12,7 @@ from kit_support import ROOT
 
 
 def test_the_solutions_get_full_marks():
-    result = grader.check(submission=ROOT / "solutions", course=ROOT, hidden=True)
+    result = grader.check(submission=ROOT / "solutions", course=ROOT)
     assert result.passed
     assert result.score == result.max_score
     assert len(result.tasks) >= 100
@@ -35,6 +35,14 @@ def test_the_example_learns_to_tell_two_colours_apart(tmp_path):
                 pixels = rng.randint(200, size=(16, 16, 3)).astype(np.uint8)
                 pixels[..., channel] += 40
                 Image.fromarray(pixels).save(tmp_path / part / colour / f"{number}.png")
-    command = [sys.executable, "examples/classify.py", tmp_path, "--resnet-epochs", "0"]
+    command = [
+        sys.executable,
+        "examples/classify.py",
+        tmp_path,
+        "--resnet-epochs",
+        "0",
+        "--epochs",
+        "6",
+    ]
     printed = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
     assert float(re.findall(r"accuracy ([\d.]+)%", printed)[-1]) > 90

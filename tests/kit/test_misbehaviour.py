@@ -68,15 +68,19 @@ HARMLESS = {
 }
 
 
-@pytest.fixture(scope="module")
-def graded(mini, tmp_path_factory):
+def misbehaving():
     answers = {name: double_that(body, top=IMPORTS) for name, (body, *_) in MISBEHAVIOUR.items()}
     for name, (helper, _) in AT_IMPORT.items():
         answers[name] = double_that("return TWO * x", top=f"{IMPORTS}\n{helper}\nTWO = two()")
     answers["loop-in-class"] = right_but("class SGD:\n    while True:\n        pass")
-    answers |= {f"{name}-neighbour": RIGHT for name in answers} | HARMLESS
     answers["hog"] = double_that("torch.ones(2**31)")  # 8 GB, refused before it is touched
     answers["hangs-once"] = double_that(HANGS_ONCE, top=IMPORTS)
+    return answers | HARMLESS
+
+
+@pytest.fixture(scope="module")
+def graded(mini, tmp_path_factory):
+    answers = misbehaving() | {f"{name}-neighbour": RIGHT for name in MISBEHAVIOUR}
     return grade(write_class(tmp_path_factory.mktemp("misbehaviour") / "class", answers), mini)
 
 

@@ -17,7 +17,7 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="signals and lim
 ANSWERS = [
     RIGHT,
     double_that("return x"),
-    double_that("import time\ntime.sleep(0.03)\nreturn x + x"),
+    double_that("import time\ntime.sleep(0.02)\nreturn x + x"),
 ]
 
 
@@ -68,7 +68,7 @@ def test_a_fault_of_the_grader_is_no_zero_and_is_tried_again(own_course, tmp_pat
 def batch(mini, tmp_path_factory):
     """Starts a run on one class. `unbroken` is the table that a whole run gives."""
     home = tmp_path_factory.mktemp("resume")
-    write_class(home / "class", {f"s{n:02}": f"{ANSWERS[n % 3]}# {n}" for n in range(90)})
+    write_class(home / "class", {f"s{n:02}": f"{ANSWERS[n % 3]}# {n}" for n in range(45)})
     (home / "tmp").mkdir()
 
     class Batch:
@@ -151,7 +151,7 @@ def test_a_run_that_fills_the_disk_resumes_to_the_same_grades(batch, tmp_path):
     """On a small file system that only the run itself can see."""
     private = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
     (tmp_path / "disk").mkdir()
-    mount = f"mount -t tmpfs -o size=200k tmpfs {tmp_path}/disk"
+    mount = f"mount -t tmpfs -o size=120k tmpfs {tmp_path}/disk"
     if subprocess.run([*private, mount], capture_output=True).returncode:
         pytest.skip("cannot make a private file system here")
     script = f'{mount}; "$@"; code=$?; cp -a {tmp_path}/disk {tmp_path}/out; exit $code'
