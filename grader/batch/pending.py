@@ -18,7 +18,7 @@ if TYPE_CHECKING:  # with nothing to run, neither pytest nor torch is imported
     from grader.cluster.client import Cluster
     from grader.judge.judge import Judge
 
-_MANY = 20  # submissions, among which most tasks will be got wrong
+_MANY = 8  # submissions, among which most tasks will be got wrong
 
 
 class Pending:

@@ -1,6 +1,7 @@
 """What all submissions of a run share: the template, the devices and the references."""
 
 from contextlib import closing, suppress
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -44,16 +45,21 @@ class Bench:
 
     def seats(self, jobs: int) -> list[int]:
         """For each job its GPU. There are fewer if the GPUs cannot give each job its memory."""
-        each = (self.plan.limits.memory_mb + _CUDA_CONTEXTS_MB) * MB
-        room = [self.free_memory(gpu) // each for gpu in range(self._gpus)]
-        return spread(room, jobs) if room else [0] * jobs
+        return spread(self._room, jobs) if self._gpus else [0] * jobs
 
     def free_memory(self, gpu: int) -> int:
+        """As a new process finds it. One that cannot even start there finds none."""
         own, self.launcher.gpu = self.launcher.gpu, gpu
-        with closing(Runner(self.launcher)) as probe:
+        probe = Runner(self.launcher)
+        with closing(probe), suppress(GraderFault):
             probe.warm_up()
         self.launcher.gpu = own
         return probe.gpu_memory
+
+    @cached_property
+    def _room(self) -> list[int]:
+        each = (self.plan.limits.memory_mb + _CUDA_CONTEXTS_MB) * MB
+        return [self.free_memory(gpu) // each for gpu in range(self._gpus)]
 
     def close(self) -> None:
         with suppress(GraderFault):

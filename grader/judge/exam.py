@@ -72,12 +72,12 @@ class Exam:
         does run, since it may catch that, and is told what was found here.
         """
         script = self.references.script(self.check)
-        return script.whole and not any(map(self._try, script.comparisons))
+        return bool(script.enough) and not any(map(self._try, script.comparisons[: script.enough]))
 
     def remember(self) -> None:
         """The test has just passed."""
-        only_compared = len(self._compared) == len(self.outcomes) and not any(self._compared)
-        self.references.script(self.check).whole |= only_compared and bool(self._compared)
+        if len(self._compared) == len(self.outcomes) and not any(self._compared):
+            self.references.script(self.check).enough = len(self._compared)
 
     def compare(self, scenario: Scenario, tolerance: Tolerance) -> None:
         if self._position == len(self._compared):
@@ -95,7 +95,8 @@ class Exam:
         try:
             self.outcomes.append(got := self._run(comparison.scenario, self.check.simulated))
             self._match(got, comparison)
-            if got.looked_for_gpu and self.check.where == "cpu" and not self.bench.plan.cuda:
+            unasked = got.looked_for_gpu and not comparison.accepted[0].looked_for_gpu
+            if unasked and self.check.where == "cpu" and not self.bench.plan.cuda:
                 self._match_beside_gpu(comparison)
         except (CheckFailed, NotRun) as raised:
             self._compared[-1] = raised

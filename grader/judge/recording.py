@@ -14,14 +14,16 @@ from grader.judge.diagnosis import Known
 class Observed(Struct, array_like=True):
     encoded: bytes
     changed: frozenset[int]
+    looked_for_gpu: bool = False
 
 
 class Recording(Struct):
     """One module's public checks."""
 
     worth: dict[str, dict[str, str]]  # by task and check, as exact fractions
-    expected: dict[tuple[str, str], list[list[Observed]]]  # by check and device, for each scenario
+    expected: dict[tuple[str, str, int], list[Observed]]  # by check, device and scenario
     mistakes: dict[str, Known]  # by task
+    simulated: list[str] = []  # the checks that the solutions pass on the simulated GPU
 
     def pack(self) -> bytes:
         return gzip.compress(msgspec.msgpack.encode(self), mtime=0)

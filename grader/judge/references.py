@@ -34,10 +34,10 @@ class Comparison:
 
 @dataclass
 class Script:
-    """The comparisons that a test makes. If it is `whole`, the test does nothing else."""
+    """The comparisons that a test makes."""
 
     comparisons: list[Comparison] = field(default_factory=list)
-    whole: bool = False
+    enough: int = 0  # if known: how many of them it takes to pass, with nothing else
 
 
 class References:
@@ -66,9 +66,10 @@ class References:
         task = check.task
         names = (task.reference or task.name, *task.also)
         if self._course.is_handout:
-            recorded = self.recording(task.module).expected.get((check.id, check.where), [])
-            if position < len(recorded):
-                return [Outcome(o.encoded, o.changed) for o in recorded[position]]
+            if found := self.recording(task.module).expected.get((check.id, check.where, position)):
+                return [
+                    Outcome(o.encoded, o.changed, looked_for_gpu=o.looked_for_gpu) for o in found
+                ]
             if not all("." in name for name in names):
                 raise NotRun(f"{check.where}: not run, as this handout has no reference for it")
         return [self._run(check, name, scenario) for name in names]

@@ -34,9 +34,8 @@ class Suite:
         self.rehearsals: dict[Task, Rehearsal] = {}
         self._own = Runner(bench.launcher)  # for the course's own code
         self._items: dict[Task, dict[Check, pytest.Item]] = {task: {} for task in tasks}
-        runs = [(run, item) for item in items for run in bench.runs_of(item.stash[CHECK])]
-        for check, item in sorted(runs, key=lambda run: run[0].simulated):
-            if self._is_known(check):
+        for item in items:
+            for check in filter(self._is_known, bench.runs_of(item.stash[CHECK])):
                 self._items[check.task][check] = item
         bare = [task.id for task in tasks if not self._items[task]]
         if bare and not bench.course.is_handout:
@@ -45,9 +44,11 @@ class Suite:
             raise InputError("These tasks have only hidden checks.")
 
     def checks(self, task: Task) -> list[Check]:
-        """Also the hidden ones, whether or not they are run."""
+        """Also the hidden ones, whether or not they are run. Simulated runs come last."""
         skipped = self.rehearsals.get(task, Rehearsal()).skipped
-        return [check for check in self._items[task] if check.simulated or check not in skipped]
+        real = [c for c in self._items[task] if not c.simulated and c not in skipped]
+        names = {check.id for check in real}
+        return real + [c for c in self._items[task] if c.simulated and c.id in names]
 
     def rehearse(self, task: Task) -> Rehearsal:
         """Try a task's checks on its solution, so that a broken one costs nobody.
@@ -135,8 +136,7 @@ class Suite:
 
     def _is_simulable(self, check: Check) -> bool:
         if self.bench.course.is_handout:
-            recorded = self.bench.references.recording(check.task.module).expected
-            return (check.id, check.where) in recorded
+            return check.id in self.bench.references.recording(check.task.module).simulated
         return check not in self.rehearsals[check.task].skipped
 
     def _is_known(self, check: Check) -> bool:

@@ -111,6 +111,7 @@ class Server:
     def _implementation(self, call: Call) -> Any:
         self._guard.tripped = ""
         if not call.file:
+            self._loaded, self._host.asked = None, False
             return pkgutil.resolve_name(call.name)
         wanted = call.file, call.name, call.simulated
         if not self._loaded or self._loaded[0] != wanted:

@@ -83,11 +83,11 @@ def _record(judge: Judge, progress: Progress) -> dict[str, bytes]:
                 t.id: {c: str(w) for c, w in judge.worth(t).items() if c in public} for t in tasks
             },
             expected={
-                key: [
-                    [Observed(o.encoded, o.changed) for o in c.accepted] for c in script.comparisons
-                ]
+                (*key, n): [Observed(o.encoded, o.changed, o.looked_for_gpu) for o in made.accepted]
                 for key, script in scripts
+                for n, made in enumerate(script.comparisons)
             },
+            simulated=[check for (check, where), _ in scripts if where == "simulated"],
             mistakes={
                 t.id: [known for known in judge.known_mistakes(t) if known[1]] for t in tasks
             },

@@ -146,6 +146,25 @@ def test_without_fork_public_checks_run_and_hidden_ones_refuse(mini, tmp_path, m
         grader.check("basics", submission=tmp_path, course=mini, hidden=True)
 
 
+def test_a_test_may_catch_a_failed_comparison(own_course, tmp_path):
+    """Also after it has been seen to pass, when it is no longer run for right answers."""
+    suite = """
+        import pytest
+        @pytest.mark.task("double")
+        def test_either_sign(compare, case):
+            try:
+                compare(lambda double: double(case.randn(3)))
+            except pytest.fail.Exception:
+                compare(lambda double: double(case.randn(3)).abs())
+    """
+    write(own_course / "tests", {"public/test_basics.py": suite, "hidden/test_basics.py": ""})
+    for factor in (2, -2, 3):
+        write(tmp_path, {f"class/{factor}.py": f"def double(x): return {factor} * x"})
+    options = {"only": ["basics.double"], "course": own_course, "jobs": 1}
+    results = grader.grade(tmp_path / "class", tmp_path / "out", **options).results
+    assert {result.student: result.score for result in results} == {"2": 2, "-2": 2, "3": 0}
+
+
 def test_plain_pytest_checks_the_solutions_or_a_submission(mini, tmp_path):
     suites = ["tests/public", "tests/hidden", "-q", "--device", "cpu"]
     assert "simulated GPU.\n17 passed" in run(*suites, module="pytest", cwd=mini).stdout

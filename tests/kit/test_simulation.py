@@ -8,7 +8,7 @@ from msgspec.structs import replace
 import grader
 from grader.gpus import spread
 from grader.judge.bench import Bench
-from kit_support import FULL, RIGHT, double_that, grade, replace_in, write, write_class
+from kit_support import FULL, RIGHT, ROOT, double_that, grade, replace_in, write, write_class
 from placement_cases import (
     BEYOND_THE_SIMULATION,
     CPU_TWOS,
@@ -83,6 +83,40 @@ def test_a_torch_that_breaks_the_simulation_costs_nothing(mini, tmp_path, monkey
     work = tmp_path / "basics.py"
     result = grader.check("basics", submission=work, course=mini, hidden=True, device="cpu")
     assert (result.score, result.devices["simulated"]) == (8, "not run")
+
+
+def test_a_task_may_be_to_look_for_a_gpu_and_a_test_may_skip_the_cpu(own_course, tmp_path):
+    replace_in(own_course / "solutions/basics.py", "x + x ", "torch.cuda.is_available() ")
+    suite = """
+        import pytest
+        pytestmark = pytest.mark.task("double")
+        def test_asks(compare, case):
+            compare(lambda double: double(case.randn(1)))
+        def test_gpu_only(compare, case):
+            if case.device == "cpu":
+                pytest.skip()
+            compare(lambda double: double(case.randn(1)))
+    """
+    files = {"public/test_basics.py": suite, "hidden/test_basics.py": "", "answers/basics.toml": ""}
+    write(own_course / "tests", files)
+    grader.init(tmp_path / "handout", only=["basics.double"], course=own_course, device="cpu")
+    for course in (own_course, tmp_path / "handout"):
+        work = own_course / "solutions"
+        result = grader.check("basics.double", submission=work, course=course, device="cpu")
+        assert (result.score, result.max_score, result.devices["simulated"]) == (2, 2, "ran")
+
+
+def test_a_handout_names_a_device_mistake(tmp_path):
+    grader.init(tmp_path, only=["tensors.one_hot"], course=ROOT, device="cpu")
+    answer = """
+        import torch
+        def one_hot(tensor, num_classes=-1):
+            num_classes = int(tensor.max()) + 1 if num_classes < 0 else num_classes
+            return torch.eye(num_classes, dtype=torch.long)[tensor]
+    """
+    write(tmp_path, {"exercises/tensors.py": answer})
+    [task] = grader.check(course=tmp_path, device="cpu").tasks
+    assert task.diagnosis.name == "a new tensor on the default device"
 
 
 def test_the_audit_finds_a_solution_that_misplaces_a_tensor(own_course):
