@@ -10,6 +10,7 @@ import re
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,13 +39,13 @@ class Pair:
 
 
 def runs_in(code: str) -> Runs:
-    return np.unique(_runs(code)[0])
+    return np.unique(_runs(code))
 
 
 def shared_lines(code: str, shared: Runs) -> set[int]:
     """The lines, from 1, on which one of these runs lies."""
-    runs, offsets = _runs(code)
-    covered = (np.flatnonzero(np.isin(runs, shared))[:, None] + np.arange(_RUN)).ravel()
+    offsets = np.array([match.start() for match in _TOKEN.finditer(code) if match["token"]], int)
+    covered = (np.flatnonzero(np.isin(_runs(code), shared))[:, None] + np.arange(_RUN)).ravel()
     breaks = [found.start() for found in re.finditer("\n", code)]
     return set((np.searchsorted(breaks, offsets[covered]) + 1).tolist())
 
@@ -67,14 +68,14 @@ def _rank(pair: Pair) -> tuple[float, int]:
 
 
 def _between_students(own: dict[str, Runs]) -> list[Pair]:
-    names, sizes = list(own), [len(runs) for runs in own.values()]
-    runs, numbers, counts = np.unique(
-        np.concatenate(list(own.values())), return_inverse=True, return_counts=True
-    )
+    names = list(own)
+    runs, counts = np.unique(np.concatenate(list(own.values())), return_counts=True)
     weights = np.log((len(names) + 1) / counts) * (counts <= max(2, len(names) / 2))
-    written = [found[weights[found] > 0] for found in np.split(numbers, np.cumsum(sizes)[:-1])]
-    authors = np.repeat(np.arange(len(names)), sizes)[np.argsort(numbers, kind="stable")]
-    ends, candidates = np.cumsum(counts), set()
+    numbered = (np.searchsorted(runs, found).astype(np.int32) for found in own.values())
+    written = [found[weights[found] > 0] for found in numbered]
+    authors = np.repeat(np.arange(len(names), dtype=np.int32), [len(found) for found in written])
+    authors = authors[np.argsort(np.concatenate(written), kind="stable")]
+    ends, candidates = np.cumsum(counts * (weights > 0)), set()
     for first, found in enumerate(written):
         found = found[counts[found] > 1]
         rarest = found[np.argsort(counts[found], kind="stable")[:: 1 + len(found) // (4 * _PROBES)]]
@@ -95,19 +96,17 @@ def _between_students(own: dict[str, Runs]) -> list[Pair]:
     return pairs
 
 
-def _runs(code: str) -> tuple[Runs, NDArray[np.int64]]:
-    """A hash of the run that starts at each token, and where each token is."""
-    found = [match for match in _TOKEN.finditer(code) if match["token"]]
-    tokens = np.array([zlib.crc32(_plain(match[0]).encode()) for match in found], np.uint64)
+def _runs(code: str) -> Runs:
+    """A hash of the run that starts at each token."""
+    tokens = np.fromiter(map(_number, filter(None, _TOKEN.findall(code))), np.uint64)
     runs = np.zeros(max(0, len(tokens) - _RUN + 1), np.uint64)
     for step in range(_RUN):
         runs = runs * np.uint64(0x9E3779B97F4A7C15) + tokens[step : step + len(runs)]
-    return runs, np.array([match.start() for match in found], np.int64)
+    return runs
 
 
-def _plain(token: str) -> str:
+@lru_cache(2**14)
+def _number(token: str) -> int:
     """Keywords, numbers and the methods of torch stay. A name that can be changed does not."""
-    chosen = token.startswith(("self.", "._")) or (
-        token.isidentifier() and not keyword.iskeyword(token)
-    )
-    return "name" if chosen else token
+    is_name = token.isidentifier() and not keyword.iskeyword(token)
+    return zlib.crc32(b"name" if is_name or token.startswith(("self.", "._")) else token.encode())

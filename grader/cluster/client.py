@@ -1,5 +1,6 @@
 """`grader grade --scheduler`: handing submissions to a Dask cluster, and collecting the results."""
 
+import logging
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -32,6 +33,7 @@ class Cluster:
     """`address` is the scheduler's, or the name of its `--scheduler-file`."""
 
     def __init__(self, address: str) -> None:
+        logging.getLogger("distributed.client").disabled = True  # errors are raised, in our words
         where: dict[str, Any] = {
             "scheduler_file" if address.endswith(".json") else "address": address
         }
