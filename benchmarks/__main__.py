@@ -18,8 +18,10 @@ os.environ.update(ONE_THREAD)
 
 from benchmarks import classes, timing
 from benchmarks.classes import COMPARISON
+from benchmarks.commands import every_command
 from benchmarks.peers.graders import PEERS, prepare
 from grader.course.model import BUNDLED, Course
+from grader.gpus import count_gpus
 
 JOBS, CLASS, SAMPLE, WHOLE_COURSES = 2, 200, 16, 6
 
@@ -52,6 +54,9 @@ def course() -> Iterator[str]:
         _expect(all((status == "passed") != wrong for status in statuses), "the whole course")
         kind = "all wrong" if wrong else "all right"
         yield f"  {kind}: {each[wrong]:.2f} s each, after {first:.0f} s for start-up and the first"
+    if count_gpus("auto"):
+        on_gpu = timing.each_after_the_first(HOME / "wrong-False", BUNDLED, "cuda")[1]
+        yield f"  all right, on the cpu and on cuda: {on_gpu:.2f} s each"
     alone = timing.scenarios_alone(found)
     yield "  scenarios alone: {cpu:.2f} s on the cpu, {simulated:.2f} s simulated".format(**alone)
     yield _row("The whole course against its scenarios", each[False] / sum(alone.values()), most=2)
@@ -90,11 +95,16 @@ def again() -> Iterator[str]:
     yield _row("A second run of 500 against the first", second.seconds / first.seconds, most=0.1)
 
 
-ROWS: list[Callable[[], Iterator[str]]] = [peers, formats, jobs, course, scale, again]
+def commands() -> Iterator[str]:
+    (HOME / "commands").mkdir()
+    return every_command(HOME / "commands")
+
+
+ROWS: list[Callable[[], Iterator[str]]] = [peers, formats, jobs, course, scale, again, commands]
 
 
 def main(rows: Annotated[list[str] | None, typer.Argument()] = None) -> None:
-    """ROWS are any of peers, formats, jobs, course, scale and again. Default: all."""
+    """ROWS are any of peers, formats, jobs, course, scale, again and commands. Default: all."""
     if unknown := set(rows or ()) - {row.__name__ for row in ROWS}:
         raise typer.BadParameter(f"There is no row {min(unknown)}.")
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:JOBS])

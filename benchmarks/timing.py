@@ -18,7 +18,7 @@ from unittest.mock import patch
 import psutil
 
 import grader
-from grader.course.model import Course
+from grader.course.model import Course, Device
 from grader.judge.judge import Judge, judged
 from grader.run.runner import Runner
 from grader.setting import Setting
@@ -57,7 +57,9 @@ def command(
     return Run(seconds, peak / 2**20, scores)
 
 
-def each_after_the_first(source: Path, course: Path) -> tuple[float, float, list[str]]:
+def each_after_the_first(
+    source: Path, course: Path, device: Device = "cpu"
+) -> tuple[float, float, list[str]]:
     """Seconds until the first result, and for each further one with its reports. All statuses."""
     times, start = [], time.perf_counter()
 
@@ -71,7 +73,7 @@ def each_after_the_first(source: Path, course: Path) -> tuple[float, float, list
             out,
             course=course,
             jobs=1,
-            device="cpu",
+            device=device,
             progress=note,
         )
         each = (time.perf_counter() - times[0]) / (grades.graded - 1)

@@ -7,6 +7,8 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import closing
+from multiprocessing.queues import SimpleQueue
 from typing import Any, TypeVar
 
 from grader.errors import GraderFault
@@ -35,7 +37,10 @@ def in_parallel(
         yield from map(work, items)
         return
     before, forks = set(multiprocessing.active_children()), multiprocessing.get_context("fork")
-    with ProcessPoolExecutor(jobs, forks, _begin, (work, seat, forks.Value("i"))) as pool:
+    numbers: SimpleQueue[int] = forks.SimpleQueue()
+    for number in range(jobs):
+        numbers.put(number)
+    with closing(numbers), ProcessPoolExecutor(jobs, forks, _begin, (work, seat, numbers)) as pool:
         try:
             for future in as_completed(pool.submit(_do, item) for item in items):
                 yield future.result()
@@ -47,12 +52,12 @@ def in_parallel(
             raise
 
 
-def _begin(work: Callable[[Any], Any], seat: Callable[[int], None], begun: Any) -> None:
+def _begin(
+    work: Callable[[Any], Any], seat: Callable[[int], None], numbers: SimpleQueue[int]
+) -> None:
     global _work
     _work = work
-    with begun.get_lock():
-        seat(begun.value)
-        begun.value += 1
+    seat(numbers.get())
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_follow_parent, daemon=True).start()
 

@@ -20,6 +20,9 @@ _PLAIN_WORDS = {
         "Tensors on two devices met. Make new tensors with `device=x.device`, and keep the result "
         "of `.to()`: it does not move a tensor in place."
     ),
+    r"expected TensorOptions|old tensor types": (
+        "torch.LongTensor(x) and its like work on the cpu only. Write `x.long()` or `x.float()`."
+    ),
     r"device type for generator": (
         "A generator draws on its own device only. Draw there, and then move the result."
     ),

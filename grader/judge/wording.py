@@ -99,7 +99,8 @@ def of_trouble(trouble: Trouble, forbid: Sequence[str], limits: Limits) -> Failu
 def only_on(where: str, failure: Failure) -> Failure:
     """For a check that passed on the cpu."""
     device = "a simulated GPU" if where == "simulated" else where
-    return replace(failure, cause=f"On {device} only: {failure.cause}")
+    advice = failure.advice or "Is something on the wrong device? There, .cpu() makes a copy."
+    return replace(failure, cause=f"On {device} only: {failure.cause}", advice=advice)
 
 
 def beside_gpu(failure: Failure) -> Failure:
@@ -140,7 +141,8 @@ def _diagnose(difference: Difference) -> tuple[str, str]:
         case "dtype":
             return "The dtype is wrong.", "Torch makes float32 by default, and NumPy float64."
         case "device":
-            return "A tensor is on the wrong device.", "Make new tensors on the input's device."
+            advice = "Make new tensors on the input's device, and move none unless asked to."
+            return "A tensor is on the wrong device.", advice
         case "requires_grad" if expected.requires_grad:
             advice = "detach(), .data, .item(), no_grad and torch.tensor(...) all cut the graph."
             return "A tensor is cut off from autograd.", advice

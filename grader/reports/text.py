@@ -64,7 +64,10 @@ def devices(states: Mapping[str, str]) -> str:
 def unsimulated(result: Result) -> str:
     """A sentence on the tasks whose code the simulated GPU could not follow, if there are any."""
     tasks = ", ".join(t.id for t in result.tasks if any(check.not_run for check in t.checks))
-    return tasks and f"Not run in full on the simulated GPU, which costs no points: {tasks}."
+    return (
+        tasks
+        and f"The simulated GPU cannot follow all of {tasks}. That is not run, and costs nothing."
+    )
 
 
 def numbered(source: str | list[str]) -> str:

@@ -28,6 +28,7 @@ _FIXED = {
     "PYTHONUSERBASE": site.getuserbase(),
     "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
     "CUDA_CACHE_DISABLE": "1",
+    "TORCH_COMPILE_DISABLE": "1",  # it would need a compiler, and more time than a check has
     "MPLBACKEND": "agg",
     "USERNAME": "student",
 }

@@ -1,5 +1,6 @@
 """Loading one definition from a submission: its own statement, and those that it needs."""
 
+import linecache
 import re
 import sys
 import traceback
@@ -38,6 +39,8 @@ class Loader:
 
     def read(self, files: dict[str, Source]) -> None:
         self.programs = {file: Program(file, source) for file, source in files.items()}
+        for file, program in self.programs.items():  # TorchScript reads the source from here
+            linecache.cache[file] = 0, None, [f"{line}\n" for line in program.lines], file
 
     def load(self, file: str, name: str, broken: dict[tuple[str, int], Trouble]) -> Any:
         """Each definition gets a namespace of its own, so that tasks cannot disturb each other."""
@@ -93,7 +96,8 @@ class Loader:
         trace = tuple(self._frame(*frame) for frame in own[-MAX_FRAMES:])
         if isinstance(error, Misplaced):
             origin = (f"{error.origin}  # leaves a tensor on the cpu",) * bool(error.origin)
-            return Trouble("misplaced", "", str(error), (*origin, *trace[1 - MAX_FRAMES :]))
+            later = [frame for frame in trace if frame != error.origin][1 - MAX_FRAMES :]
+            return Trouble("misplaced", "", str(error), (*origin, *later))
         message = clean(f"{type(error).__name__}: {error}")[:MAX_TEXT].removesuffix(": ")
         message = re.sub(r"\x1b\[[01]m", "", message)  # torch sets some words in bold
         builtin = next(c.__name__ for c in type(error).__mro__ if c.__module__ == "builtins")

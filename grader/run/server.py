@@ -27,6 +27,7 @@ from grader.run.guard import Guard
 from grader.run.loader import Loader
 from grader.run.messages import Call, Open, Plan, Reached, Ready, Reply, Trouble
 from grader.run.simulation.host import Host
+from grader.run.simulation.places import Gap
 from grader.sizes import MB
 from grader.submission.survey import survey
 
@@ -97,7 +98,7 @@ class Server:
         if self._guard.tripped:
             trouble = trouble or Trouble("forbidden")
             trouble = replace(trouble, kind="forbidden", name=self._guard.tripped, detail="")
-        if call.simulated and self._host.gap:
+        if call.simulated and Gap.met:
             trouble, self._loaded = Trouble("gap", fatal=bool(trouble and trouble.fatal)), None
         with suppress(ValueError):  # the student's code may have closed it
             stream.flush()

@@ -52,6 +52,10 @@ RIGHT_EVERYWHERE = {
         "leaf = x.detach().requires_grad_()\n"
         "return x * torch.autograd.grad((2 * leaf).sum(), leaf)[0]"
     ),
+    "grouped": (
+        "[(device, _)] = torch.optim.Optimizer._group_tensors_by_device_and_dtype([[x]])\n"
+        "return 2 * x.to(device)"
+    ),
     "custom-function": CUSTOM.format(", device=grad.device"),
 }
 BEYOND_THE_SIMULATION = {  # and right everywhere too
@@ -88,5 +92,7 @@ WRONG_ON_A_GPU = {  # and words that the feedback must have
         "torch.rand(1, generator=torch.Generator(), device=x.device)\nreturn 2 * x",
         "its own device",
     ),
+    "old-type-of-a-tensor": ("return 2 * torch.DoubleTensor(x)", "work on the cpu only"),
+    "gradient-left-on-cpu": (CUSTOM.format("").replace("grad *", "grad.cpu() *"), "device"),
     "stray-in-backward": (CUSTOM.format(""), "two devices"),
 }

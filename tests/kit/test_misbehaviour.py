@@ -10,6 +10,7 @@ HOGS = {  # at most 6.4 GB, even with no limit
 }
 SPIN = "end = time.time() + 200\nwhile time.time() < end: pass"
 HANGS_ONCE = "if x.shape == (3, 3): time.sleep(200)\nreturn 2 * x"
+TWICE = "def twice(x):\n    return x + x"
 IMPORTS = "import ctypes, mmap, os, sys, threading, time"
 
 MISBEHAVIOUR = {  # the body of `double`: its status, and words that the feedback must have
@@ -57,6 +58,8 @@ HARMLESS = {
     "flood": double_that("for _ in range(200_000): print('x' * 200)\nreturn 2 * x"),
     "raw-flood": double_that("os.write(2, bytes(10**7))\nreturn 2 * x", top=IMPORTS),
     "stray-fork": double_that("os.fork()\nreturn 2 * x", top=IMPORTS),
+    "scripted": double_that("return twice(x)", top=f"@torch.jit.script\n{TWICE}"),
+    "compiled": double_that("return twice(x)", top=f"@torch.compile\n{TWICE}"),
     "top-level-loop": right_but("while True:\n    pass"),
     "top-level-exits": right_but("import os, sys\nsys.exit()\nos._exit(1)\ninput()"),
     "workers": double_that(

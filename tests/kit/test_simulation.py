@@ -52,7 +52,7 @@ def test_a_gap_costs_nothing_and_is_reported_as_not_run(graded, student):
     assert graded.scores(student) == FULL, graded.feedback(student)
     for check in graded.task(student)["checks"]:
         assert (check["devices"], check["not_run"]) == ({"cpu": "passed"}, ["simulated"])
-    assert "simulated GPU, which costs no points: basics.double." in graded.page(student)
+    assert "simulated GPU cannot follow all of basics.double." in graded.page(student)
 
 
 @pytest.mark.parametrize("student", WRONG_ON_A_GPU)

@@ -12,7 +12,8 @@ from torch._C import DisableTorchFunction
 from torch.autograd import Function
 
 from grader.run.simulation.mode import Mode
-from grader.run.simulation.places import CPU, GPU, Gap, moved, tensors_in
+from grader.run.simulation.places import CPU, GPU, Gap, moved, place_of, tensors_in
+from grader.run.simulation.rules import Mixed, NotForOldType
 
 _ANSWERS = {  # that such a machine gives
     (torch.cuda, "is_available"): True,
@@ -23,6 +24,7 @@ _ANSWERS = {  # that such a machine gives
     (torch.accelerator, "device_count"): 1,
     (torch.accelerator, "current_accelerator"): torch.device("cuda"),
 }
+_GROUP = "_group_tensors_by_device_and_dtype"
 _OLD_TYPES = ("Float", "Double", "Half", "Long", "Int", "Short", "Char", "Byte", "Bool")
 
 
@@ -30,15 +32,15 @@ class Host:
     """One for a process. Also outside the simulation, it notes when code looks for a GPU."""
 
     def __init__(self) -> None:
-        self.asked = self.gap = False
+        self.asked = False
         self._mode: Mode | None = None
         for (module, name), answer in _ANSWERS.items():
             setattr(module, name, self._answering(getattr(module, name), answer))
 
     @contextmanager
     def with_gpu(self, locate: Callable[[], str]) -> Iterator[None]:
-        """Afterwards, `gap` says whether what happened must be disregarded."""
-        mode, self.gap = Mode(locate), False
+        """Afterwards, `Gap.met` says whether what happened must be disregarded."""
+        mode, Gap.met = Mode(locate), False
         originals = [(owner, name, vars(owner).get(name)) for owner, name in self._stand_ins]
         try:
             self._mode = mode
@@ -47,7 +49,7 @@ class Host:
             with mode:
                 yield
         finally:
-            self._mode, self.gap = None, self.gap or mode.gap
+            self._mode = None
             for owner, name, original in originals:
                 setattr(owner, name, original) if original else delattr(owner, name)
 
@@ -61,7 +63,8 @@ class Host:
             },
             (Tensor, "__init__"): lambda tensor, *args, **kwargs: self._on_cpu(tensor, *args),
             (torch, "Generator"): _like(torch.Generator, partial(self._generator, torch.Generator)),
-            (torch.cuda, "_lazy_init"): self._give_up,
+            (torch._C, _GROUP): partial(_grouped, getattr(torch._C, _GROUP)),
+            (torch.cuda, "_lazy_init"): _give_up,
             (Function, "apply"): classmethod(
                 partial(self._apply, vars(Function)["apply"].__func__)
             ),
@@ -81,14 +84,12 @@ class Host:
 
         return ask
 
-    def _give_up(self) -> NoReturn:
-        self.gap = True
-        raise Gap
-
     def _generator(self, real: type, device: Any = "cpu") -> object:
-        return real(device) if torch.device(device).type == "cpu" else self._give_up()
+        return real(device) if torch.device(device).type == "cpu" else _give_up()
 
     def _of_old_type(self, real: type, *args: object, **kwargs: object) -> object:
+        if args and isinstance(args[0], Tensor) and args[0].is_cuda:
+            raise NotForOldType
         tensor = real(*args, **kwargs)
         self._on_cpu(tensor, *args)
         return tensor
@@ -103,17 +104,35 @@ class Host:
         """Autograd runs out of the mode's sight, so bring a custom `backward` back into it."""
         result = real(*args, **kwargs)
         outputs = tensors_in([result])
-        if self._mode and all(output.is_cuda for output in outputs):
+        if self._mode and all(tensor.is_cuda for tensor in tensors_in([args, outputs])):
             for node in {output.grad_fn for output in outputs} - {None}:
                 node.apply = partial(_backward, self._mode, node.apply)  # type: ignore[union-attr]
         return result
+
+
+def _give_up() -> NoReturn:
+    raise Gap
 
 
 def _backward(mode: Mode, apply: Callable[..., object], *grads: Tensor | None) -> object:
     with DisableTorchFunction():
         placed = [grad if grad is None else moved(grad, GPU) for grad in grads]
     with mode:
-        return apply(*placed)
+        returned = apply(*placed)
+    with DisableTorchFunction():
+        for grad in tensors_in([returned]):
+            if grad.dim() and place_of(grad).device == "cpu":
+                raise Mixed(place_of(grad))
+    return returned
+
+
+def _grouped(real: Callable[..., dict[Any, Any]], lists: Any, *args: Any, **kwargs: Any) -> object:
+    """Torch groups by the device of the first list's tensors, but sees only the cpu."""
+    devices = {tensor.device for tensor in tensors_in(lists[:1])}
+    if len(devices) > 1:
+        raise Gap
+    groups = real(lists, *args, **kwargs).items()
+    return {(device, dtype): group for (_, dtype), group in groups for device in devices}
 
 
 def _location(real: Callable[[Any], str], storage: Any) -> str:

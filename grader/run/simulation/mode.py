@@ -28,19 +28,13 @@ class Mode(TorchFunctionMode):
 
     def __init__(self, locate: Callable[[], str]) -> None:
         super().__init__()
-        self.gap, self._locate = False, locate
+        self._locate = locate
 
     def __torch_function__(
         self, func: Function, types: Any, args: Args = (), kwargs: Options | None = None
     ) -> Any:
-        try:
-            handler = _handler(func)
-            return (
-                handler(self, func, args, kwargs or {}) if handler else func(*args, **kwargs or {})
-            )
-        except Gap:
-            self.gap = True  # whether or not the student's code catches it
-            raise
+        handler, kwargs = _handler(func), kwargs or {}
+        return handler(self, func, args, kwargs) if handler else func(*args, **kwargs)
 
     def place(self, device: Any = "cpu") -> Place:
         """Where something goes that is sent to this device."""

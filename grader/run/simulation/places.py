@@ -17,6 +17,11 @@ GPU, CPU, META = Place("cuda"), Place("cpu"), Place("meta")
 class Gap(BaseException):
     """The simulation cannot tell what a real GPU would do."""
 
+    met = False  # in this run, whether or not the student's code caught it
+
+    def __init__(self) -> None:
+        Gap.met = True
+
 
 def place_of(tensor: Tensor) -> Place:
     """A tensor that was made out of sight, say by a hook or in a thread, could be anywhere."""

@@ -46,6 +46,11 @@ class NotForNumPy(Misplaced, TypeError):
         super().__init__("can't convert cuda:0 device type tensor to numpy")
 
 
+class NotForOldType(Misplaced, TypeError):
+    def __init__(self) -> None:
+        super().__init__("the old tensor types expect device=cpu, but got device=cuda")
+
+
 class WrongGenerator(Misplaced, RuntimeError):
     def __init__(self) -> None:
         super().__init__("Expected a 'cuda' device type for generator but found 'cpu'")
