@@ -20,13 +20,17 @@ _PLAIN_WORDS = {
         "Tensors on two devices met. Make new tensors with `device=x.device`, and keep the result "
         "of `.to()`: it does not move a tensor in place."
     ),
-    r"expected TensorOptions|old tensor types": (
+    r"expected TensorOptions|Tensor\(\) works on the cpu": (
         "torch.LongTensor(x) and its like work on the cpu only. Write `x.long()` or `x.float()`."
     ),
     r"device type for generator": (
         "A generator draws on its own device only. Draw there, and then move the result."
     ),
-    r"can't convert cuda": "NumPy works on the cpu only. Call `.cpu()` before `.numpy()`.",
+    r"can't convert cuda|(?i:numpy)\S* works on the cpu": (
+        "NumPy works on the cpu only. Call `.cpu()` before `.numpy()`."
+    ),
+    r"RNG state must be|set_rng_state\(\) works": "A generator's state must stay on the cpu.",
+    r"only implemented on CPU|works on the cpu only": "Use tensor operations, which run anywhere.",
     r"not compiled with CUDA|No CUDA GPUs|no NVIDIA driver": (
         "The code insists on a GPU. Use the device that it is given, or that of its input."
     ),

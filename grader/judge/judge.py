@@ -33,6 +33,7 @@ S = TypeVar("S")
 T = TypeVar("T")
 
 _MOST_NOTES = 20
+_TANGLED = "The files are too large or tangled to parse."
 _FEW = 5  # tasks, which are quicker to prepare than to hand to jobs
 
 
@@ -84,14 +85,11 @@ class Judge:
             answers.mistakes(self.bench.course, task)  # an edit that no longer fits is an error now
             return task, self.suite.rehearse(task), self.known_mistakes(task) if mistakes else None
 
-        tasks = [
-            t for t in tasks if t not in self.suite.rehearsals and not self.bench.course.is_handout
-        ]
-        done = (
-            map(one, tasks)
-            if jobs == 1 or len(tasks) < _FEW
-            else self.in_parallel(one, tasks, jobs)
-        )
+        if self.bench.course.is_handout:
+            return
+        tasks = [task for task in tasks if task not in self.suite.rehearsals]
+        alone = jobs == 1 or len(tasks) < _FEW
+        done = map(one, tasks) if alone else self.in_parallel(one, tasks, jobs)
         for task, rehearsal, known in counted(done, len(tasks), "Preparing", progress):
             self.suite.learn(task, rehearsal)
             self._known |= {} if known is None else {task: known}
@@ -126,11 +124,8 @@ class Judge:
         for (file, line), trouble in broken.items():
             cause = wording.of_trouble(trouble, (), self.bench.plan.limits).cause
             notes.append(f"{place(file, submission.files[file], line)} was left out. {cause}")
-        tasks = [
-            self._task_result(t, verdicts[t], exam)
-            for t in chosen
-            if any(v.ran for v in verdicts[t])
-        ]
+        ran = [task for task in chosen if any(verdict.ran for verdict in verdicts[task])]
+        tasks = [self._task_result(task, verdicts[task], exam) for task in ran]
         max_score = total(task.max_score for task in tasks)
         used = {"cpu", *(d for task in tasks for check in task.checks for d in check.devices)}
         listed = dict.fromkeys(["cpu", "cuda", *self.bench.devices])
@@ -141,9 +136,7 @@ class Judge:
             max_score=max_score,
             hidden_points=total([*(task.points for task in chosen), -max_score]),
             devices={device: "ran" if device in used else "not run" for device in listed},
-            problem="The files are too large or tangled to parse."
-            if exam.too_tangled
-            else submission.problem,
+            problem=_TANGLED if exam.too_tangled else submission.problem,
             notes=tuple(notes),
             flags=tuple(exam.survey.flags),
             tasks=tuple(tasks),

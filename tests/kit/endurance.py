@@ -1,6 +1,6 @@
 """A large class of which a tenth misbehaves, on an idle machine and on a busy one.
 
-It takes a quarter of an hour, so it runs only when it is named: `make endurance`.
+It takes ten minutes, so it runs only when it is named: `make endurance`.
 """
 
 import os

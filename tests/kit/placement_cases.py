@@ -93,6 +93,11 @@ WRONG_ON_A_GPU = {  # and words that the feedback must have
         "its own device",
     ),
     "old-type-of-a-tensor": ("return 2 * torch.DoubleTensor(x)", "work on the cpu only"),
+    "apply": ("x.detach().clone().apply_(abs)\nreturn 2 * x", "run anywhere"),
+    "generator-state-moved": (
+        "torch.set_rng_state(torch.get_rng_state().to(x.device))\nreturn 2 * x",
+        "must stay on the cpu",
+    ),
     "gradient-left-on-cpu": (CUSTOM.format("").replace("grad *", "grad.cpu() *"), "device"),
     "stray-in-backward": (CUSTOM.format(""), "two devices"),
 }

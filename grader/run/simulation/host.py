@@ -13,7 +13,7 @@ from torch.autograd import Function
 
 from grader.run.simulation.mode import Mode
 from grader.run.simulation.places import CPU, GPU, Gap, moved, place_of, tensors_in
-from grader.run.simulation.rules import Mixed, NotForOldType
+from grader.run.simulation.rules import CpuOnly, Mixed
 
 _ANSWERS = {  # that such a machine gives
     (torch.cuda, "is_available"): True,
@@ -24,8 +24,9 @@ _ANSWERS = {  # that such a machine gives
     (torch.accelerator, "device_count"): 1,
     (torch.accelerator, "current_accelerator"): torch.device("cuda"),
 }
-_GROUP = "_group_tensors_by_device_and_dtype"
-_OLD_TYPES = ("Float", "Double", "Half", "Long", "Int", "Short", "Char", "Byte", "Bool")
+_OLD_TYPES = [
+    f"{kind}Tensor" for kind in ("Float", "Double", "Half", "Long", "Int", "Byte", "Bool")
+]
 
 
 class Host:
@@ -55,23 +56,14 @@ class Host:
 
     @cached_property
     def _stand_ins(self) -> dict[tuple[Any, str], Any]:
-        old_types = {(torch, f"{t}Tensor"): getattr(torch, f"{t}Tensor") for t in _OLD_TYPES}
+        apply = vars(Function)["apply"].__func__
         return {
-            **{
-                key: _like(real, partial(self._of_old_type, real))
-                for key, real in old_types.items()
-            },
             (Tensor, "__init__"): lambda tensor, *args, **kwargs: self._on_cpu(tensor, *args),
-            (torch, "Generator"): _like(torch.Generator, partial(self._generator, torch.Generator)),
-            (torch._C, _GROUP): partial(_grouped, getattr(torch._C, _GROUP)),
+            (Function, "apply"): classmethod(partial(self._apply, apply)),
             (torch.cuda, "_lazy_init"): _give_up,
-            (Function, "apply"): classmethod(
-                partial(self._apply, vars(Function)["apply"].__func__)
-            ),
-            (serialization, "location_tag"): partial(_location, serialization.location_tag),
-            (serialization, "default_restore_location"): partial(
-                _restored, serialization.default_restore_location
-            ),
+            **{(torch, name): _like(getattr(torch, name), self._old_type) for name in _OLD_TYPES},
+            (torch, "Generator"): _like(torch.Generator, _generator),
+            **{key: partial(wrapper, getattr(*key)) for key, wrapper in _WRAPPERS.items()},
         }
 
     def _answering(self, real: Callable[..., object], answer: object) -> Callable[..., object]:
@@ -84,12 +76,8 @@ class Host:
 
         return ask
 
-    def _generator(self, real: type, device: Any = "cpu") -> object:
-        return real(device) if torch.device(device).type == "cpu" else _give_up()
-
-    def _of_old_type(self, real: type, *args: object, **kwargs: object) -> object:
-        if args and isinstance(args[0], Tensor) and args[0].is_cuda:
-            raise NotForOldType
+    def _old_type(self, real: type, *args: object, **kwargs: object) -> object:
+        _refuse_gpu(f"torch.{real.__name__}()", *args)
         tensor = real(*args, **kwargs)
         self._on_cpu(tensor, *args)
         return tensor
@@ -112,6 +100,20 @@ class Host:
 
 def _give_up() -> NoReturn:
     raise Gap
+
+
+def _refuse_gpu(what: str, *args: object) -> None:
+    if args and isinstance(args[0], Tensor) and args[0].is_cuda:
+        raise CpuOnly(what)
+
+
+def _generator(real: type, device: Any = "cpu") -> object:
+    return real(device) if torch.device(device).type == "cpu" else _give_up()
+
+
+def _set_rng_state(real: Callable[[Tensor], None], new_state: Tensor) -> None:
+    _refuse_gpu("set_rng_state()", new_state)
+    real(new_state)
 
 
 def _backward(mode: Mode, apply: Callable[..., object], *grads: Tensor | None) -> object:
@@ -151,7 +153,7 @@ def _like(real: type, make: Callable[..., object]) -> type:
 
     class Kind(type):
         def __call__(cls, *args: object, **kwargs: object) -> object:
-            return make(*args, **kwargs)
+            return make(real, *args, **kwargs)
 
         def __instancecheck__(cls, instance: object) -> bool:
             on_gpu = isinstance(instance, Tensor) and instance.is_cuda
@@ -161,3 +163,12 @@ def _like(real: type, make: Callable[..., object]) -> type:
             return getattr(real, name)
 
     return Kind(real.__name__, (), {"__module__": "torch"})
+
+
+_WRAPPERS: dict[tuple[Any, str], Callable[..., object]] = {  # each is given the real function first
+    (torch, "set_rng_state"): _set_rng_state,
+    (torch.random, "set_rng_state"): _set_rng_state,
+    (torch._C, "_group_tensors_by_device_and_dtype"): _grouped,
+    (serialization, "location_tag"): _location,
+    (serialization, "default_restore_location"): _restored,
+}

@@ -109,11 +109,11 @@ class Mode(TorchFunctionMode):
         place = self.place("cuda" if ".cuda." in name else "cpu")
         return moved(func(tensor, name.replace(".cuda.", ".")), place)
 
-    def _numpy(self, func: Function, args: Args, kwargs: Options) -> Any:
+    def _on_cpu_only(self, func: Function, args: Args, kwargs: Options) -> Any:
         if place_of(args[0]) is not GPU:
             return func(*args, **kwargs)
         if not kwargs.get("force"):
-            raise rules.NotForNumPy
+            raise rules.CpuOnly("NumPy" if func.__name__ == "__array__" else f"{func.__name__}()")
         return func(*args, **kwargs).copy()
 
     def _whereabouts(self, func: Function, args: Args, kwargs: Options, *, on_gpu: object) -> Any:
@@ -149,7 +149,7 @@ _HANDLERS: dict[str, Function | None] = {
     **dict.fromkeys(_FACTORIES.split(), Mode._make),
     **dict.fromkeys(["to", "type_as"], Mode._to),
     **dict.fromkeys(["cpu", "cuda"], Mode._cpu_or_cuda),
-    **dict.fromkeys(["numpy", "__array__"], Mode._numpy),
+    **dict.fromkeys(["numpy", "__array__", "apply_", "map_"], Mode._on_cpu_only),
     **dict.fromkeys(["__dlpack__", "pin_memory", "record_stream"], Mode._unknown),
     "_parse_to": Mode._parse_to,
     "type": Mode._type,

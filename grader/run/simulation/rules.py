@@ -41,14 +41,9 @@ class Mixed(Misplaced, RuntimeError):
         self.origin = stray.origin
 
 
-class NotForNumPy(Misplaced, TypeError):
-    def __init__(self) -> None:
-        super().__init__("can't convert cuda:0 device type tensor to numpy")
-
-
-class NotForOldType(Misplaced, TypeError):
-    def __init__(self) -> None:
-        super().__init__("the old tensor types expect device=cpu, but got device=cuda")
+class CpuOnly(Misplaced, TypeError):
+    def __init__(self, what: str) -> None:
+        super().__init__(f"{what} works on the cpu only, but got a tensor on cuda:0")
 
 
 class WrongGenerator(Misplaced, RuntimeError):
