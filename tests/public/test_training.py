@@ -138,6 +138,12 @@ def test_load(compare, case):
     compare(partial(scenarios.loading, case, epoch=3))
 
 
+@pytest.mark.task("load_checkpoint")
+def test_load_onto_another_device(compare, case):
+    """Loads a file that was written on the CPU, wherever the model is."""
+    compare(partial(scenarios.loading, case, epoch=4, written_on="the CPU"))
+
+
 @pytest.mark.cpu_only
 @pytest.mark.task("load_checkpoint")
 def test_load_from_a_missing_gpu(compare, case):

@@ -1,5 +1,6 @@
 """The rest of a machine with a GPU: the parts of torch that a mode does not see."""
 
+import inspect
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -56,7 +57,7 @@ class Host:
 
     @cached_property
     def _stand_ins(self) -> dict[tuple[Any, str], Any]:
-        apply = vars(Function)["apply"].__func__
+        apply = inspect.getattr_static(Function, "apply")
         return {
             (Tensor, "__init__"): lambda tensor, *args, **kwargs: self._on_cpu(tensor, *args),
             (Function, "apply"): classmethod(partial(self._apply, apply)),
@@ -88,9 +89,9 @@ class Host:
             with DisableTorchFunction():
                 moved(tensor, self._mode.place())
 
-    def _apply(self, real: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    def _apply(self, real: Any, cls: type, *args: Any, **kwargs: Any) -> Any:
         """Autograd runs out of the mode's sight, so bring a custom `backward` back into it."""
-        result = real(*args, **kwargs)
+        result = real.__get__(None, cls)(*args, **kwargs)
         outputs = tensors_in([result])
         if self._mode and all(tensor.is_cuda for tensor in tensors_in([args, outputs])):
             for node in {output.grad_fn for output in outputs} - {None}:
@@ -166,8 +167,7 @@ def _like(real: type, make: Callable[..., object]) -> type:
 
 
 _WRAPPERS: dict[tuple[Any, str], Callable[..., object]] = {  # each is given the real function first
-    (torch, "set_rng_state"): _set_rng_state,
-    (torch.random, "set_rng_state"): _set_rng_state,
+    **{(owner, "set_rng_state"): _set_rng_state for owner in (torch, torch.random)},
     (torch._C, "_group_tensors_by_device_and_dtype"): _grouped,
     (serialization, "location_tag"): _location,
     (serialization, "default_restore_location"): _restored,

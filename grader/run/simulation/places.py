@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from torch import Tensor, sparse_coo
+from torch import Tensor, get_rng_state, sparse_coo, uint8
 
 
 class Place(NamedTuple):
@@ -12,6 +12,7 @@ class Place(NamedTuple):
 
 
 GPU, CPU, META = Place("cuda"), Place("cpu"), Place("meta")
+_STATE = get_rng_state().shape  # generators hand theirs out unseen
 
 
 class Gap(BaseException):
@@ -67,7 +68,8 @@ def _mark(tensor: Tensor, place: Place) -> bool:
 def _plain_place(tensor: Tensor, storage: Any) -> Place | None:
     """Where it is, if that needs no mark."""
     if tensor.is_cpu:
-        return None if storage.resizable() else CPU  # then it is NumPy's memory
+        from_numpy = not storage.resizable()
+        return CPU if from_numpy or (tensor.dtype is uint8 and tensor.shape == _STATE) else None
     if tensor.is_meta:
         return META
     raise Gap
