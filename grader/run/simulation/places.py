@@ -42,7 +42,7 @@ def moved(tensor: Tensor, place: Place) -> Tensor:
     """The tensor in that place. If it is in another, a copy, as on real devices."""
     if not _mark(tensor, place):
         tensor = tensor.to(copy=True)
-        put(tensor, place)
+        _storage(tensor).place = place
     return tensor
 
 
