@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial, wraps
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 from torch import Tensor, serialization
@@ -61,7 +61,7 @@ class Host:
         return {
             (Tensor, "__init__"): lambda tensor, *args, **kwargs: self._on_cpu(tensor, *args),
             (Function, "apply"): classmethod(partial(self._apply, apply)),
-            (torch.cuda, "_lazy_init"): _give_up,
+            (torch.cuda, "_lazy_init"): _start_cuda,
             **{(torch, name): _like(getattr(torch, name), self._old_type) for name in _OLD_TYPES},
             (torch, "Generator"): _like(torch.Generator, _generator),
             **{key: partial(wrapper, getattr(*key)) for key, wrapper in _WRAPPERS.items()},
@@ -99,8 +99,10 @@ class Host:
         return result
 
 
-def _give_up() -> NoReturn:
-    raise Gap
+def _start_cuda() -> None:
+    """Beside a real GPU it has started already, and torch calls this even to set a seed."""
+    if not torch.cuda.is_initialized():
+        raise Gap
 
 
 def _refuse_gpu(what: str, *args: object) -> None:
@@ -109,7 +111,9 @@ def _refuse_gpu(what: str, *args: object) -> None:
 
 
 def _generator(real: type, device: Any = "cpu") -> object:
-    return real(device) if torch.device(device).type == "cpu" else _give_up()
+    if torch.device(device).type != "cpu":
+        raise Gap
+    return real(device)
 
 
 def _set_rng_state(real: Callable[[Tensor], None], new_state: Tensor) -> None:
