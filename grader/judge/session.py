@@ -56,6 +56,11 @@ def with_suites(course: Course, tasks: Sequence[Task], work: Callable[[list[pyte
     raise GraderFault(f"The course's suites could not be collected.\n{log.getvalue().strip()}")
 
 
+def tear_down(session: pytest.Session) -> None:
+    """Finish the fixtures that were kept for a next test. A job never reaches the session's end."""
+    session._setupstate.teardown_exact(None)
+
+
 def run_test(item: pytest.Item) -> BaseException | None:
     """Run a test, and return what it raised first. The fixtures of its module are kept."""
     item.session._setupstate.teardown_exact(item)

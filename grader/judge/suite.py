@@ -13,7 +13,7 @@ from grader.judge.checks import Check
 from grader.judge.exam import Exam
 from grader.judge.plugin import CHECK, EXAM
 from grader.judge.references import Script
-from grader.judge.session import run_test
+from grader.judge.session import run_test, tear_down
 from grader.judge.verdicts import Verdict, verdict_of
 from grader.run.runner import Runner
 from grader.submission.program import Source
@@ -42,6 +42,7 @@ class Suite:
             raise InputError(f"No test checks {', '.join(bare)}.")
         if not self.in_order(tasks):
             raise InputError("These tasks have only hidden checks.")
+        self._session = items[0].session
 
     def checks(self, task: Task) -> list[Check]:
         """Also the hidden ones, whether or not they are run. Simulated runs come last."""
@@ -93,6 +94,7 @@ class Suite:
                 raise GraderFault(f"{check.id} calls neither compare nor observe.")
             else:
                 rehearsal.scripts[check.id, check.where] = exam.references.script(check)
+        tear_down(self._session)
         return rehearsal
 
     def run(self, exam: Exam, checks: Iterable[Check]) -> Iterator[Verdict]:
@@ -113,6 +115,7 @@ class Suite:
             if verdict.failure and check.device == "cpu":
                 failed.add(check.id)
             yield verdict
+        tear_down(self._session)
 
     def _test(self, exam: Exam, check: Check) -> BaseException | None:
         exam.begin(check)

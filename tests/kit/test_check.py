@@ -165,6 +165,26 @@ def test_a_test_may_catch_a_failed_comparison(own_course, tmp_path):
     assert {result.student: result.score for result in results} == {"2": 2, "-2": 2, "3": 0}
 
 
+def test_jobs_finish_the_fixtures_that_they_set_up(own_course, tmp_path):
+    suite = f"""
+        import pytest, tempfile, os
+        @pytest.fixture(scope="module")
+        def folder():
+            made = tempfile.mkdtemp(prefix="fixture-", dir={str(tmp_path)!r})
+            yield made
+            os.rmdir(made)
+        @pytest.mark.task("uniform")
+        def test_it(observe, folder):
+            assert len(observe(lambda uniform: uniform(2))) == 2
+    """
+    write(own_course, {"tests/public/test_extras.py": suite})
+    write(tmp_path, {f"class/{n}.py": f"def uniform(count): return [{n}] * count" for n in (1, 2)})
+    options = {"only": ["extras"], "course": own_course, "jobs": 2}
+    results = grader.grade(tmp_path / "class", tmp_path / "out", **options).results
+    assert [result.score for result in results] == [2, 2]
+    assert list(tmp_path.glob("fixture-*")) == []
+
+
 def test_plain_pytest_checks_the_solutions_or_a_submission(mini, tmp_path):
     suites = ["tests/public", "tests/hidden", "-q", "--device", "cpu"]
     assert "simulated GPU.\n17 passed" in run(*suites, module="pytest", cwd=mini).stdout
