@@ -67,7 +67,7 @@ class Cluster:
             raise InputError(
                 "\n".join([*filter(None, refusals), "Stop it, or install what it lacks."])
             )
-        return device != "cpu" and bool(gpus) and all(gpus)
+        return device == "cuda" or (device == "auto" and bool(gpus) and all(gpus))
 
     def grade(
         self,
@@ -79,9 +79,8 @@ class Cluster:
         """A result, or the grader's fault, for each. Dask reruns what a lost worker had."""
         client, waiting = self._client, iter(work)
         flying: dict[distributed.Future[Any], tuple[K, Submission]] = {}
-        setting = replace(
-            setting, protect=(*setting.protect, *course.secrets)
-        )  # if they show there
+        # A worker may share this machine's files after all.
+        setting = replace(setting, protect=(*setting.protect, *course.secrets))
         order = Order(whole_course(course), tasks, setting, versions())
         stations = client.submit(worker.Stations, order, pure=False)
         try:
