@@ -68,7 +68,7 @@ def grade(
             setting = Setting(device, hidden=True, confine=not trusted, protect=protect)
             if cluster:
                 batch.faults = pending.run_on(cluster, found, setting)
-                cluster.close()
+                cluster.close()  # before the reports are written in forks
             else:
                 batch.faults = pending.run_here(found, setting, jobs)
         return publish(found, batch, store, graded=len(pending), jobs=jobs, progress=progress)

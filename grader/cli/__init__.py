@@ -13,6 +13,7 @@ from grader.cli.shared import stderr, workflow_commands
 from grader.errors import GraderFault, InputError
 from grader.reports import github
 from grader.reports.terminal import say
+from grader.run.launch import ONE_THREAD
 
 app = typer.Typer(
     help="PyTorch exercises and their autograder.",
@@ -24,8 +25,7 @@ for commands in (students, instructors, authors):
 
 
 def main() -> None:
-    for threads in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):  # the judge forks
-        os.environ[threads] = "1"
+    os.environ.update(ONE_THREAD)  # the judge forks
     gc.set_threshold(100_000)  # or importing torch sets off one full collection after another
     atexit.register(gc.freeze)  # and so does leaving
     for stream in (sys.stdout, sys.stderr):

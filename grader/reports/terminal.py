@@ -65,8 +65,8 @@ def show_result(console: Console, result: Result, folder: str = "") -> None:
     score = f"{points(result.score)}/{points(result.max_score)} points"
     summary = f"\n{score}, {passed} of {len(result.tasks)} tasks passed ({devices(result.devices)})"
     say(console, summary, "bold green" if result.passed else "bold")
-    if unsimulated(result):
-        say(console, unsimulated(result), "dim")
+    if not_run := unsimulated(result):
+        say(console, not_run, "dim")
     if result.hidden_points:
         say(console, f"Hidden checks carry {points(result.hidden_points)} more points.")
 

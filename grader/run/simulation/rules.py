@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from grader.run.simulation.places import CPU, GPU, META, Gap, Place, place_of, tensors_in
+from grader.run.simulation.places import GPU, META, Gap, Place, place_of, tensors_in
 
 _FOLLOW_THE_FIRST = """
     copy_ fill_ expand_as view_as reshape_as resize_as_ is_same_size is_set_to result_type
@@ -36,7 +36,7 @@ class Misplaced(Exception):
 
 
 class Mixed(Misplaced, RuntimeError):
-    def __init__(self, stray: Place = CPU) -> None:
+    def __init__(self, stray: Place) -> None:
         super().__init__("Expected all tensors to be on the same device, but found cuda:0 and cpu")
         self.origin = stray.origin
 
