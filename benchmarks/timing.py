@@ -20,8 +20,8 @@ import psutil
 import grader
 from grader.course.model import Course, Device
 from grader.judge.judge import Judge, judged
-from grader.run.runner import Runner
-from grader.setting import Setting
+from grader.options import RunOptions
+from grader.run.process import StudentProcess
 from grader.submission.files import read_submission
 
 
@@ -83,17 +83,17 @@ def each_after_the_first(
 def scenarios_alone(course: Course) -> dict[str, float]:
     """Seconds to call the scenarios on the solutions, here, with nothing copied or compared."""
     from grader.case import forget_scenario
-    from grader.run.simulation.host import Host
-    from grader.run.simulation.places import Gap
+    from grader.run.simulation.patches import CudaPatches
+    from grader.run.simulation.places import CannotSimulate
 
-    calls, host, seconds = _calls_for_one_submission(course), Host(), dict[str, float]()
+    calls, host, seconds = _calls_for_one_submission(course), CudaPatches(), dict[str, float]()
     for _warm in (False, True):
         seconds = {"cpu": 0, "simulated": 0}
         for file, name, pickled, _, simulated, _ in calls:
             answer = pkgutil.resolve_name(f"solutions.{file.removesuffix('.py')}:{name}")
             scenario, start = pickle.loads(pickled), time.perf_counter()
             machine = host.with_gpu(str) if simulated else nullcontext()
-            with warnings.catch_warnings(action="ignore"), machine, suppress(Gap):
+            with warnings.catch_warnings(action="ignore"), machine, suppress(CannotSimulate):
                 if inspect.isgenerator(observed := scenario(answer)):
                     list(observed)
             seconds["simulated" if simulated else "cpu"] += time.perf_counter() - start
@@ -104,8 +104,10 @@ def scenarios_alone(course: Course) -> dict[str, float]:
 def _calls_for_one_submission(course: Course) -> list[tuple[str, str, bytes, int, bool, object]]:
     def record(judge: Judge) -> list[tuple[str, str, bytes, int, bool, object]]:
         judge.prepare(judge.tasks, None)
-        with patch.object(Runner, "run", autospec=True, side_effect=Runner.run) as run:
+        with patch.object(
+            StudentProcess, "run", autospec=True, side_effect=StudentProcess.run
+        ) as run:
             judge.grade("", read_submission(course.root / "solutions"))
         return [call.args[1:] for call in run.call_args_list]
 
-    return judged(course, course.select(()), Setting("cpu", hidden=True), record)
+    return judged(course, course.select(()), RunOptions("cpu", hidden=True), record)

@@ -11,6 +11,7 @@ from grader.course.markers import given, task
 from grader.errors import GraderFault, InputError
 
 if TYPE_CHECKING:
+    from grader.auditing.audit import audit
     from grader.batch.grading import grade
     from grader.batch.sample_class import demo
     from grader.course.exercises import build
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from grader.exports.feedback import export_feedback
     from grader.exports.gradebook import export_gradebook
     from grader.exports.gradescope import export_gradescope
-    from grader.proof.audit import audit
     from grader.student.checking import check
     from grader.student.handout import init
     from grader.student.hints import hint
@@ -33,7 +33,7 @@ __all__ = [
 
 # Imported on first use, since `--help` and students' processes need none of them.
 _LAZY = {
-    "audit": "proof.audit",
+    "audit": "auditing.audit",
     "build": "course.exercises",
     "check": "student.checking",
     "demo": "batch.sample_class",

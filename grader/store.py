@@ -20,9 +20,9 @@ from msgspec.structs import replace
 from grader.course.model import PACKAGE, Course, Task, module_of
 from grader.course.secret import read_secret
 from grader.errors import InputError
+from grader.generated import write_whole
 from grader.intake.entries import Entry
 from grader.intake.roster import Roster, System
-from grader.ledger import write_whole
 from grader.results import Result
 from grader.submission.files import Submission
 from grader.submission.program import Source

@@ -12,9 +12,9 @@ from grader.errors import InputError
 from grader.gpus import count_gpus
 from grader.intake.download import read_class
 from grader.intake.roster import Roster, read_sheet
-from grader.intake.systems import Known
+from grader.intake.systems import KnownNames
+from grader.options import RunOptions
 from grader.progress import Progress, silent
-from grader.setting import Setting
 from grader.store import Batch, Store, stamps_for
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def grade(
             found.refuse_without_cuda(only, "this run has no GPU")
         stack.enter_context(store.locked())
         ids = {key for person in people.people for key in person.keys} if people else set()
-        known = Known({module.lower() for module in found.names}, ids)
+        known = KnownNames({module.lower() for module in found.names}, ids)
         system, works = read_class(source, store.out, store.spare, known)
         last = store.batch()
         batch = Batch(
@@ -65,12 +65,12 @@ def grade(
         policy, _ = students_of(found, batch, store.out)  # a slip in a table shows before the wait
         if pending := Pending(works, stamps_for(found, policy.tasks, cuda), store, progress):
             device, protect = "cuda" if cuda else "cpu", (source, store.out)
-            setting = Setting(device, hidden=True, confine=not trusted, protect=protect)
+            options = RunOptions(device, hidden=True, confine=not trusted, protect=protect)
             if cluster:
-                batch.faults = pending.run_on(cluster, found, setting)
+                batch.faults = pending.run_on(cluster, found, options)
                 cluster.close()  # before the reports are written in forks
             else:
-                batch.faults = pending.run_here(found, setting, jobs)
+                batch.faults = pending.run_here(found, options, jobs)
         return publish(found, batch, store, graded=len(pending), jobs=jobs, progress=progress)
 
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from grader.course.model import Course
 from grader.intake.download import Work
+from grader.options import RunOptions
 from grader.progress import Progress, counted
 from grader.results import Result
-from grader.setting import Setting
 from grader.store import Stamp, Store, digest_of
 from grader.submission.files import Submission
 
@@ -37,7 +37,7 @@ class Pending:
     def __len__(self) -> int:
         return len(self._stale)
 
-    def run_here(self, course: Course, setting: Setting, jobs: int | None) -> dict[str, str]:
+    def run_here(self, course: Course, options: RunOptions, jobs: int | None) -> dict[str, str]:
         from grader.judge.judge import judged
 
         def run_all(judge: "Judge") -> dict[str, str]:
@@ -48,10 +48,10 @@ class Pending:
             judge.prepare(judge.tasks, jobs, self._progress, mistakes=len(self) >= _MANY)
             return self._faults(judge.in_parallel(run_one, list(self._stale), jobs))
 
-        return judged(course, course.select(self._tasks), setting, run_all)
+        return judged(course, course.select(self._tasks), options, run_all)
 
-    def run_on(self, cluster: "Cluster", course: Course, setting: Setting) -> dict[str, str]:
-        graded = cluster.grade(course, self._tasks, setting, map(self._read, self._stale))
+    def run_on(self, cluster: "Cluster", course: Course, options: RunOptions) -> dict[str, str]:
+        graded = cluster.grade(course, self._tasks, options, map(self._read, self._stale))
         return self._faults(self._keep(*one) for one in graded)
 
     def _read(self, digest: str) -> tuple[str, Submission, list[str]]:

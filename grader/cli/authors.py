@@ -15,7 +15,7 @@ from grader.cli.shared import (
     stderr,
     stdout,
 )
-from grader.reports.terminal import near, progress_bar, say
+from grader.reports.terminal import progress_bar, relative_path, say
 
 PANEL = "For authors"
 app = typer.Typer()
@@ -31,7 +31,8 @@ def new_course(
     """Start a course, with a sample task or with copies of bundled modules."""
     made = grader.new_course(folder, modules=modules or ())
     say(
-        stdout, f"{near(folder)} is a course with {', '.join(made.names)}. In it, try: grader audit"
+        stdout,
+        f"{relative_path(folder)} is a course with {', '.join(made.names)}. In it, try: grader audit",
     )
 
 

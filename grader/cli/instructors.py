@@ -19,7 +19,7 @@ from grader.cli.shared import (
 )
 from grader.errors import GraderFault
 from grader.points import points
-from grader.reports.terminal import near, progress_bar, say, show_class, show_some
+from grader.reports.terminal import progress_bar, relative_path, say, show_class, show_some
 
 if TYPE_CHECKING:
     from grader.batch.publishing import Grades
@@ -53,7 +53,7 @@ def init(
                 f"{name} has been edited and is kept. See updates/ for a newer one.",
                 "yellow",
             )
-    say(stdout, f"The handout in {near(folder)} has {len(made.tasks)} tasks.")
+    say(stdout, f"The handout in {relative_path(folder)} has {len(made.tasks)} tasks.")
 
 
 @app.command(rich_help_panel=PANEL)
@@ -124,7 +124,7 @@ def gradebook(
     show_some(stdout, filled.notes, most=len(filled.notes))
     say(
         stdout,
-        f"{filled.written} grades are in the column {filled.column} of {near(filled.file)}",
+        f"{filled.written} grades are in the column {filled.column} of {relative_path(filled.file)}",
         "bold",
     )
 
@@ -134,7 +134,7 @@ def feedback(out: Graded, to: To = None, course: Folder = None) -> None:
     """Zip the reports that are safe to return to students."""
     with progress_bar(stderr) as progress:
         packed = grader.export_feedback(out, to=to, course=course, progress=progress)
-    say(stdout, f"The reports are in {near(packed)}")
+    say(stdout, f"The reports are in {relative_path(packed)}")
 
 
 @export.command()
@@ -149,7 +149,10 @@ def gradescope(
     made = grader.export_gradescope(
         to, only=only or (), memory_mb=memory_mb, minutes=minutes, course=course
     )
-    say(stdout, f"Upload {near(made)} to Gradescope only: it holds the solutions and the secret.")
+    say(
+        stdout,
+        f"Upload {relative_path(made)} to Gradescope only: it holds the solutions and the secret.",
+    )
 
 
 def _conclude(grades: "Grades", out: Path) -> None:
@@ -167,8 +170,11 @@ def _conclude(grades: "Grades", out: Path) -> None:
             stdout, [f"{s}: {old} -> {new}" for s, (old, new) in changes.items()], len(changes)
         )
     for file in grades.kept:
-        say(stdout, f"A file that had been edited is kept as {near(file)}", "yellow")
-    say(stdout, f"Class page  {near(out / 'index.html')}\nGrades      {near(out / 'grades.csv')}")
+        say(stdout, f"A file that had been edited is kept as {relative_path(file)}", "yellow")
+    say(
+        stdout,
+        f"Class page  {relative_path(out / 'index.html')}\nGrades      {relative_path(out / 'grades.csv')}",
+    )
     if grades.faults:
         raise GraderFault(
             f"{len(grades.faults)} students were not graded. Run this again to retry."

@@ -18,11 +18,11 @@ from grader.cli.shared import (
     workflow_commands,
 )
 from grader.course.model import Course
-from grader.ledger import write_whole
+from grader.generated import write_whole
 from grader.reports import github
 from grader.reports.junit import junit_xml
 from grader.reports.pages import report_page
-from grader.reports.terminal import near, progress_bar, say, show_result
+from grader.reports.terminal import progress_bar, relative_path, say, show_result
 
 PANEL = "For students"
 app = typer.Typer()
@@ -59,7 +59,11 @@ def check(
             trusted=trusted,
             progress=progress,
         )
-    folder = f"{near(submission if submission.is_dir() else submission.parent)}/".removeprefix("./")
+    folder = (
+        f"{relative_path(submission if submission.is_dir() else submission.parent)}/".removeprefix(
+            "./"
+        )
+    )
     show_result(stdout, result, folder)
     safe = result.for_student(full_feedback=found.settings.full_feedback)
     if json:
@@ -93,4 +97,4 @@ def pack(
     with progress_bar(stderr) as progress:
         result = grader.pack(out, course=course, device=device, progress=progress)
     show_result(stdout, result)
-    say(stdout, f"Hand in {near(out)}", "bold")
+    say(stdout, f"Hand in {relative_path(out)}", "bold")

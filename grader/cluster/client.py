@@ -8,12 +8,12 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any, TypeVar
 
-from grader.cluster.order import Order, refusal, versions
+from grader.cluster.job import Job, refusal, versions
 from grader.course.model import Course, Device
 from grader.course.packaging import whole_course
 from grader.errors import GraderFault, InputError
+from grader.options import RunOptions
 from grader.results import Result
-from grader.setting import Setting
 from grader.submission.files import Submission
 
 try:
@@ -73,22 +73,22 @@ class Cluster:
         self,
         course: Course,
         tasks: list[str],
-        setting: Setting,
+        options: RunOptions,
         work: Iterable[tuple[K, Submission, list[str]]],
     ) -> Iterator[tuple[K, Submission, Result | str]]:
         """A result, or the grader's fault, for each. Dask reruns what a lost worker had."""
         client, waiting = self._client, iter(work)
         flying: dict[distributed.Future[Any], tuple[K, Submission]] = {}
         # A worker may share this machine's files after all.
-        setting = replace(setting, protect=(*setting.protect, *course.secrets))
-        order = Order(whole_course(course), tasks, setting, versions())
-        stations = client.submit(worker.Stations, order, pure=False)
+        options = replace(options, protect=(*options.protect, *course.secrets))
+        job = Job(whole_course(course), tasks, options, versions())
+        processes = client.submit(worker.WorkerPool, job, pure=False)
         try:
             while True:
                 room = max(0, _AHEAD * self._count_threads() - len(flying))
                 for key, submission, stale in islice(waiting, room):
                     future = client.submit(
-                        worker.Stations.grade, stations, submission, stale, pure=False
+                        worker.WorkerPool.grade, processes, submission, stale, pure=False
                     )
                     flying[future] = key, submission
                 if not flying:

@@ -1,4 +1,4 @@
-"""What runs in a Dask worker's own process. It only passes submissions on to its stations."""
+"""What runs in a Dask worker's own process. It only passes submissions on to its processes."""
 
 import os
 import pickle
@@ -14,7 +14,7 @@ from typing import Any
 
 from distributed import get_worker
 
-from grader.cluster.order import Order, Versions, refusal, versions
+from grader.cluster.job import Job, Versions, refusal, versions
 from grader.errors import GraderFault, InputError
 from grader.gpus import count_gpus
 from grader.results import Result
@@ -27,55 +27,55 @@ def describe() -> tuple[Versions, int]:
     return versions(), count_gpus("auto")
 
 
-class Stations:
+class WorkerPool:
     """One for each of a worker's threads, started on demand.
 
-    This is the result of a task, so Dask lets go of it, and the stations end, with the run.
+    This is the result of a task, so Dask lets go of it, and the processes end, with the run.
     """
 
-    def __init__(self, order: Order) -> None:
-        self._order, self._lock = order, threading.Lock()
-        self._idle: LifoQueue[_Station] | None = None
+    def __init__(self, job: Job) -> None:
+        self._job, self._lock = job, threading.Lock()
+        self._idle: LifoQueue[WorkerProcess] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Stations, (self._order,)  # another worker starts its own
+        return WorkerPool, (self._job,)  # another worker starts its own
 
     def grade(self, submission: Submission, tasks: list[str]) -> Result | str:
         name = f"{get_worker().name}"
-        if refused := refusal(name, versions(), self._order.versions):  # it may have joined late
+        if refused := refusal(name, versions(), self._job.versions):  # it may have joined late
             raise InputError(refused)
         try:
-            idle = self._stations()
-            station = idle.get()
+            idle = self._processes()
+            process = idle.get()
             try:
-                return station.grade(submission, tasks)
+                return process.grade(submission, tasks)
             finally:
-                idle.put(station)
+                idle.put(process)
         except (InputError, GraderFault) as error:
             raise type(error)(f"On the worker {name}: {error}") from None
 
-    def _stations(self) -> "LifoQueue[_Station]":
+    def _processes(self) -> "LifoQueue[WorkerProcess]":
         with self._lock:
             if not self._idle:
-                first = _Station(self._order, None)
-                others = [_Station(self._order, gpu) for gpu in first.start()[1:]]
+                first = WorkerProcess(self._job, None)
+                others = [WorkerProcess(self._job, gpu) for gpu in first.start()[1:]]
                 self._idle = LifoQueue()
-                for station in (*others, first):
-                    self._idle.put(station)
+                for process in (*others, first):
+                    self._idle.put(process)
             return self._idle
 
 
-class _Station:
-    def __init__(self, order: Order, gpu: int | None) -> None:
-        self._order, self._gpu = order, gpu
-        self._stop: weakref.finalize[..., _Station] | None = None
+class WorkerProcess:
+    def __init__(self, job: Job, gpu: int | None) -> None:
+        self._job, self._gpu = job, gpu
+        self._stop: weakref.finalize[..., WorkerProcess] | None = None
 
     def start(self) -> list[int]:
         worker, (ours, theirs) = get_worker(), socket.socketpair()
         folder = tempfile.mkdtemp(prefix="course-", dir=worker.local_directory)
         with theirs:
             process = subprocess.Popen(
-                [sys.executable, "-m", "grader.cluster.station", str(theirs.fileno()), folder],
+                [sys.executable, "-m", "grader.cluster.process", str(theirs.fileno()), folder],
                 env=os.environ | ONE_THREAD,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,  # so that it outlives a killed worker, to clean up
@@ -83,7 +83,7 @@ class _Station:
         self._channel = Channel(ours)
         self._stop = weakref.finalize(self, _stop, ours, process, folder)
         try:
-            seats: list[int] = self._ask((self._order, self._gpu, worker.state.nthreads))
+            seats: list[int] = self._ask((self._job, self._gpu, worker.state.nthreads))
         except (EOFError, ConnectionError):
             raise GraderFault("Its judge did not start. See the worker's log.") from None
         self._gpu = seats[0]

@@ -6,7 +6,7 @@ from pathlib import Path
 from grader.course.model import Course, Task
 from grader.course.notebooks import notebook_of
 from grader.course.stubs import Stub
-from grader.ledger import Ledger, State
+from grader.generated import GeneratedFiles, State
 
 
 def build(*, course: str | Path | None = None, check: bool = False) -> dict[str, State]:
@@ -14,7 +14,7 @@ def build(*, course: str | Path | None = None, check: bool = False) -> dict[str,
     found = Course.find(course)
     found.need_solutions("Stubs")
     files = exercise_files(found, found.select(()))
-    return Ledger(found.root / "exercises").update(files, only_look=check)
+    return GeneratedFiles(found.root / "exercises").update(files, only_look=check)
 
 
 def exercise_files(course: Course, tasks: Sequence[Task]) -> dict[str, bytes]:

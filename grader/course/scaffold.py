@@ -10,7 +10,7 @@ from grader.course.exercises import build
 from grader.course.model import BUNDLED, Course, module_of
 from grader.course.packaging import files_under
 from grader.errors import InputError
-from grader.ledger import write_whole
+from grader.generated import write_whole
 
 
 def new_course(folder: str | Path, *, modules: Sequence[str] = ()) -> Course:

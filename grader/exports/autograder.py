@@ -10,14 +10,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from grader.course.model import Course
+from grader.generated import write_whole
 from grader.judge.judge import judged
-from grader.ledger import write_whole
+from grader.options import RunOptions
 from grader.points import total
 from grader.policy.adjustments import Adjustments
 from grader.policy.grades import Policy
-from grader.reports.text import devices, inert, story
+from grader.reports.text import devices, escape_controls, story
 from grader.results import Result, TaskResult
-from grader.setting import Setting
 from grader.submission.files import read_submission
 
 
@@ -26,9 +26,9 @@ def main(root: Path) -> None:
     course = Course.find(root / "source")
     selectors = json.loads((course.root / "selectors.json").read_bytes())
     policy = Policy(course.select(selectors), course.assignment(selectors))
-    setting = Setting("cpu", hidden=True, confine=True, protect=(course.root, root / "results"))
+    options = RunOptions("cpu", hidden=True, confine=True, protect=(course.root, root / "results"))
     work = read_submission(root / "submission")
-    raw = judged(course, policy.tasks, setting, lambda judge: judge.grade("", work))
+    raw = judged(course, policy.tasks, options, lambda judge: judge.grade("", work))
     dates = _dates(json.loads((root / "submission_metadata.json").read_bytes()))
     result = policy.final(raw, None, dates).for_student(full_feedback=course.settings.full_feedback)
     write_whole(root / "results" / "results.json", json.dumps(_results(result)).encode())
@@ -59,7 +59,7 @@ def _results(result: Result) -> dict[str, Any]:
         )
     return {
         "score": result.score,
-        "output": inert(
+        "output": escape_controls(
             "\n".join(filter(None, [result.problem, *result.notes, devices(result.devices)]))
         ),
         "output_format": "text",
@@ -83,7 +83,7 @@ def _tests(task: TaskResult) -> Iterator[dict[str, Any]]:
                 "score": score,
                 "max_score": most,
                 "status": "failed" if failed or score < most else "passed",
-                "output": inert(story(shown)),
+                "output": escape_controls(story(shown)),
                 "visibility": "after_published" if is_hidden else "visible",
             }
 

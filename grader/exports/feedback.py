@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from grader.exports.graded import final_grades
-from grader.ledger import write_whole
+from grader.generated import write_whole
 from grader.progress import Progress, counted, silent
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from grader.errors import InputError
 from grader.exports.graded import final_grades
+from grader.generated import GeneratedFiles
 from grader.intake.matching import Directory, Matcher
 from grader.intake.roster import Person, Roster, System, people_in, read_sheet, system_of
 from grader.intake.sheets import Row, Sheet, number, squash
-from grader.ledger import Ledger
 from grader.points import points
 from grader.progress import Progress, silent
 from grader.reports.standings import Standing
@@ -77,7 +77,7 @@ def export_gradebook(
             f"Scores are out of {scale:g}{f', scaled from {most:g}' * (scale != most)}."
         )
     filled.notes += filter(None, [standings.about_times])
-    ledger = Ledger(target.parent, f".generated-{target.name}")
+    ledger = GeneratedFiles(target.parent, f".generated-{target.name}")
     for kept in ledger.replace({target.name: sheet.to_bytes()}):
         filled.notes.append(f"{target.name} had been edited, and is kept as {kept.name}.")
     return filled

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from grader.course.model import Course
 from grader.course.packaging import engine_files, whole_course
 from grader.errors import InputError
-from grader.ledger import write_whole
+from grader.generated import write_whole
 from grader.reports.pages import render
 
 _GRADER_MB = 500  # of a container's memory, what the judge and the template take

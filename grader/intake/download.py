@@ -11,11 +11,11 @@ from grader.errors import InputError
 from grader.intake import systems
 from grader.intake.entries import Entry
 from grader.intake.roster import Person, System
-from grader.intake.systems import Known, Upload
+from grader.intake.systems import KnownNames, Upload
 from grader.intake.unpack import unpack
 from grader.submission.files import ARCHIVES, Submission, is_clutter, printable, read_parts
 
-_READERS: dict[System, Callable[[list[Path], Known], Iterator[Upload]]] = {
+_READERS: dict[System, Callable[[list[Path], KnownNames], Iterator[Upload]]] = {
     "gradescope": systems.gradescope,
     "moodle": systems.moodle,
     "blackboard": systems.blackboard,
@@ -37,7 +37,9 @@ class Work:
         return Submission(problem=self.refusal) if self.refusal else read_parts(self.parts)
 
 
-def read_class(source: Path, out: Path, spare: Path, known: Known) -> tuple[System, list[Work]]:
+def read_class(
+    source: Path, out: Path, spare: Path, known: KnownNames
+) -> tuple[System, list[Work]]:
     """An archive is unpacked into `spare`. `out` is passed over if it lies among the students."""
     refused = {} if source.is_dir() else unpack(source, spare)
     folder = source if source.is_dir() else spare
@@ -60,7 +62,7 @@ def read_class(source: Path, out: Path, spare: Path, known: Known) -> tuple[Syst
     return system, [_latest(uploads, blamed) for uploads in by_student.values()]
 
 
-def _recognise(paths: list[Path], known: Known) -> tuple[System, list[Upload]]:
+def _recognise(paths: list[Path], known: KnownNames) -> tuple[System, list[Upload]]:
     for system, reader in _READERS.items():
         uploads = list(reader(paths, known))
         taken = {upload.path for upload in uploads}
@@ -94,7 +96,7 @@ def _without_extension(path: Path) -> str:
     return path.name[: len(path.name) - len(suffix)]
 
 
-def _is_wrapper(paths: list[Path], known: Known, *, packed: bool) -> bool:
+def _is_wrapper(paths: list[Path], known: KnownNames, *, packed: bool) -> bool:
     """Whether this is just the folder that a download was made from, and not a lone student's."""
     if len(paths) != 1 or not paths[0].is_dir() or paths[0].is_symlink():
         return False

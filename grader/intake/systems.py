@@ -39,12 +39,12 @@ class Upload:
 
 
 @dataclass(frozen=True)
-class Known:
+class KnownNames:
     modules: Collection[str]
     ids: Collection[str]  # on the roster
 
 
-def canvas(paths: list[Path], known: Known) -> Iterator[Upload]:
+def canvas(paths: list[Path], known: KnownNames) -> Iterator[Upload]:
     """`<name>[_LATE]_<user id>_<attachment id>_<file>`"""
     uploads = [upload for path in paths if path.is_file() for upload in _canvas_file(path, known)]
     attachments = [(u.entry.id, u.version[1]) for u in uploads if u.version and u.version[1]]
@@ -52,7 +52,7 @@ def canvas(paths: list[Path], known: Known) -> Iterator[Upload]:
         yield from uploads
 
 
-def _canvas_file(path: Path, known: Known) -> Iterator[Upload]:
+def _canvas_file(path: Path, known: KnownNames) -> Iterator[Upload]:
     whole = printable(path.name)
     readings = [(whole[: m.start()], *m.groups("")) for m in _CANVAS_IDS.finditer(whole)]
     if anonymous := _CANVAS_ANONYMOUS.fullmatch(whole):
@@ -76,11 +76,11 @@ def _canvas_file(path: Path, known: Known) -> Iterator[Upload]:
         yield Upload(path, shown, entry, version=(first, int(attachment or 0)))
 
 
-def _module_in(file: str, known: Known) -> bool:
+def _module_in(file: str, known: KnownNames) -> bool:
     return _CANVAS_REPEAT.sub("", file, count=1).partition(".")[0].lower() in known.modules
 
 
-def moodle(paths: list[Path], known: Known) -> Iterator[Upload]:
+def moodle(paths: list[Path], known: KnownNames) -> Iterator[Upload]:
     """`<name>_<participant id>_assignsubmission_file[_]/<file>`, or flat."""
     for path in paths:
         if found := _MOODLE.fullmatch(printable(path.name)):
@@ -90,7 +90,7 @@ def moodle(paths: list[Path], known: Known) -> Iterator[Upload]:
             yield Upload(path, file, Entry(id=author.id, authors=[author], feedback_name=returned))
 
 
-def blackboard(paths: list[Path], known: Known) -> Iterator[Upload]:
+def blackboard(paths: list[Path], known: KnownNames) -> Iterator[Upload]:
     """`<assignment>_<username>_attempt_<time>_<file>`, with a receipt that has the real names."""
     matches = {
         path: found for path in paths if (found := _BLACKBOARD.fullmatch(printable(path.name)))
@@ -113,7 +113,7 @@ def blackboard(paths: list[Path], known: Known) -> Iterator[Upload]:
             yield Upload(path, file, entry, time)
 
 
-def brightspace(paths: list[Path], known: Known) -> Iterator[Upload]:
+def brightspace(paths: list[Path], known: KnownNames) -> Iterator[Upload]:
     """`<n>-<m> - <First Last> - Oct 10, 2025 1022 AM/<file>`, or flat."""
     for path in paths:
         if found := _BRIGHTSPACE.fullmatch(printable(path.name)):
@@ -128,7 +128,7 @@ def brightspace(paths: list[Path], known: Known) -> Iterator[Upload]:
             yield Upload(path, file, entry, time or stamp)
 
 
-def gradescope(paths: list[Path], known: Known) -> Iterator[Upload]:
+def gradescope(paths: list[Path], known: KnownNames) -> Iterator[Upload]:
     """`submission_<id>/`, and `submission_metadata.yml`, which says whose each is."""
     by_name = {path.name: path for path in paths}
     if not (file := by_name.get("submission_metadata.yml")):

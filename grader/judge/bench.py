@@ -10,21 +10,21 @@ from grader.errors import GraderFault
 from grader.gpus import count_gpus, spread
 from grader.judge.checks import Check
 from grader.judge.references import References
+from grader.options import RunOptions
 from grader.run.launch import Launcher, choose_confinement
-from grader.run.messages import Plan
-from grader.run.runner import Runner
-from grader.setting import Setting
+from grader.run.messages import SandboxConfig
+from grader.run.process import StudentProcess
 from grader.sizes import MB
 
 _CUDA_CONTEXTS_MB = 2048  # a job has up to three processes: the student's, and the course's own
 
 
 class Bench:
-    def __init__(self, course: Course, setting: Setting) -> None:
+    def __init__(self, course: Course, setting: RunOptions) -> None:
         self.course, self.setting = course, setting
         confinement = choose_confinement(required=setting.confine)
         self.launcher = Launcher()
-        self.references = References(course, Runner(self.launcher))
+        self.references = References(course, StudentProcess(self.launcher))
         try:
             self._gpus = count_gpus(setting.device)
             simulate = setting.simulate or course.is_handout or not self._gpus
@@ -32,8 +32,10 @@ class Bench:
             private = [*course.secrets, self.launcher.scratch, *setting.protect]
             protected = tuple(path.resolve() for path in private)
             cuda, scratch = bool(self._gpus), self.launcher.scratch
-            self.plan = Plan(course.settings.limits, cuda, confinement, protected, scratch)
-            self.launcher.prepare(self.plan)
+            self.config = SandboxConfig(
+                course.settings.limits, cuda, confinement, protected, scratch
+            )
+            self.launcher.prepare(self.config)
         except BaseException:
             self.close()
             raise
@@ -50,7 +52,7 @@ class Bench:
     def free_memory(self, gpu: int) -> int:
         """As a new process finds it. One that cannot even start there finds none."""
         own, self.launcher.gpu = self.launcher.gpu, gpu
-        probe = Runner(self.launcher)
+        probe = StudentProcess(self.launcher)
         with closing(probe), suppress(GraderFault):
             probe.warm_up()
         self.launcher.gpu = own
@@ -58,7 +60,7 @@ class Bench:
 
     @cached_property
     def _room(self) -> list[int]:
-        each = (self.plan.limits.memory_mb + _CUDA_CONTEXTS_MB) * MB
+        each = (self.config.limits.memory_mb + _CUDA_CONTEXTS_MB) * MB
         return [self.free_memory(gpu) // each for gpu in range(self._gpus)]
 
     def close(self) -> None:

@@ -18,9 +18,9 @@ from grader.judge.compare import Tolerance, differences
 from grader.judge.pictures import picture_of
 from grader.judge.references import Comparison, NotRun, Scenario
 from grader.results import Failure
-from grader.run.messages import Open, Trouble
+from grader.run.messages import Open, RunError
 from grader.run.observations import as_tensors
-from grader.run.runner import Outcome, Runner
+from grader.run.process import Outcome, StudentProcess
 from grader.sizes import MB
 from grader.submission.program import Source
 from grader.submission.survey import Survey
@@ -39,7 +39,7 @@ class CheckFailed(pytest.fail.Exception):  # type: ignore[name-defined, misc]
 
 class Exam:
     def __init__(
-        self, bench: Bench, runner: Runner, files: dict[str, Source], tasks: Sequence[Task]
+        self, bench: Bench, runner: StudentProcess, files: dict[str, Source], tasks: Sequence[Task]
     ) -> None:
         self.bench, self.references, self.runner = bench, bench.references, runner
         self.ended: dict[str, Failure] = {}  # by task: why nothing more is run for it
@@ -47,7 +47,7 @@ class Exam:
         self._drawn: set[tuple[str, str]] = set()
         wanted = list(dict.fromkeys(task.module for task in tasks))
         opened = runner.open(Open(files, bench.course.names, wanted)) if files else Survey()
-        self.too_tangled = isinstance(opened, Trouble)
+        self.too_tangled = isinstance(opened, RunError)
         self.survey = opened if isinstance(opened, Survey) else Survey()
         for task in tasks:
             answer = self.survey.answers.get(task.id)
@@ -96,7 +96,7 @@ class Exam:
             self.outcomes.append(got := self._run(comparison.scenario, self.check.simulated))
             self._match(got, comparison)
             unasked = got.looked_for_gpu and not comparison.accepted[0].looked_for_gpu
-            if unasked and self.check.where == "cpu" and not self.bench.plan.cuda:
+            if unasked and self.check.where == "cpu" and not self.bench.config.cuda:
                 self._match_beside_gpu(comparison)
         except (CheckFailed, NotRun) as raised:
             self._compared[-1] = raised
@@ -147,12 +147,12 @@ class Exam:
         if not (trouble := outcome.trouble):
             return outcome
         bench, task = self.bench, self.check.task
-        if shutil.disk_usage(bench.plan.scratch).free < _LEAST_FREE:
+        if shutil.disk_usage(bench.config.scratch).free < _LEAST_FREE:
             raise GraderFault("The disk is full, which may be why a check failed.")
         on_gpu = trouble.kind == "memory" and self.check.where == "cuda"
-        if on_gpu and bench.free_memory(bench.launcher.gpu) < bench.plan.limits.memory_mb * MB:
+        if on_gpu and bench.free_memory(bench.launcher.gpu) < bench.config.limits.memory_mb * MB:
             raise GraderFault("Others have filled the GPU, which may be why a check failed.")
-        failure = wording.of_trouble(trouble, task.forbid, bench.plan.limits)
+        failure = wording.of_error(trouble, task.forbid, bench.config.limits)
         if trouble.kind in _ENDS_TASK:
             self.ended[task.id] = failure.in_safe_words()
         raise CheckFailed(failure)

@@ -20,12 +20,12 @@ from grader.judge.exam import Exam
 from grader.judge.session import with_suites
 from grader.judge.suite import Rehearsal, Suite
 from grader.judge.verdicts import Verdict, symptoms_of
+from grader.options import RunOptions
 from grader.points import total
 from grader.progress import Progress, counted, silent
 from grader.results import Diagnosis, Result, TaskResult
-from grader.run.messages import Trouble
-from grader.run.runner import Runner
-from grader.setting import Setting
+from grader.run.messages import RunError
+from grader.run.process import StudentProcess
 from grader.submission.files import Submission, printable
 from grader.submission.program import place
 
@@ -38,7 +38,7 @@ _FEW = 5  # tasks, which are quicker to prepare than to hand to jobs
 
 
 def judged(
-    course: Course, tasks: Sequence[Task], setting: Setting, work: "Callable[[Judge], T]"
+    course: Course, tasks: Sequence[Task], setting: RunOptions, work: "Callable[[Judge], T]"
 ) -> T:
     """Call `work` with a judge for these tasks. It lives as long as pytest's session."""
     with closing(Bench(course, setting)) as bench:
@@ -57,7 +57,7 @@ class Judge:
     def __init__(self, suite: Suite, tasks: Sequence[Task]) -> None:
         self.bench, self.suite, self.tasks = suite.bench, suite, tasks
         self._known: dict[Task, Known] = {}
-        self._next = Runner(self.bench.launcher)
+        self._next = StudentProcess(self.bench.launcher)
 
     def in_parallel(
         self, work: Callable[[S], T], items: Sequence[S], jobs: int | None = None
@@ -110,8 +110,8 @@ class Judge:
         """`jobs` is for preparing the tasks that were attempted, if that is still to be done."""
         chosen = only or self.tasks
         verdicts: dict[Task, list[Verdict]] = defaultdict(list)
-        broken: dict[tuple[str, int], Trouble] = {}
-        runner, self._next = self._next, Runner(self.bench.launcher)
+        broken: dict[tuple[str, int], RunError] = {}
+        runner, self._next = self._next, StudentProcess(self.bench.launcher)
         with closing(runner):
             exam = Exam(self.bench, runner, submission.files, chosen)
             self.prepare([task for task in chosen if task.id not in exam.ended], jobs, progress)
@@ -122,7 +122,7 @@ class Judge:
                     broken |= runner.broken
         notes = [*submission.notes[:_MOST_NOTES], *exam.survey.notes]
         for (file, line), trouble in broken.items():
-            cause = wording.of_trouble(trouble, (), self.bench.plan.limits).cause
+            cause = wording.of_error(trouble, (), self.bench.config.limits).cause
             notes.append(f"{place(file, submission.files[file], line)} was left out. {cause}")
         ran = [task for task in chosen if any(verdict.ran for verdict in verdicts[task])]
         tasks = [self._task_result(task, verdicts[task], exam) for task in ran]

@@ -19,8 +19,8 @@ from grader.judge.checks import SUITES, Check
 from grader.judge.compare import Tolerance
 from grader.judge.exam import Exam
 from grader.judge.references import Scenario
-from grader.run.runner import Runner
-from grader.setting import Setting
+from grader.options import RunOptions
+from grader.run.process import StudentProcess
 from grader.submission.files import read_submission
 
 if TYPE_CHECKING:
@@ -112,9 +112,9 @@ def _exam_from_options(session: pytest.Session) -> Exam:
         raise InputError(work.problem)
     confine = bool(options.submission) and not options.trusted and any(c.hidden for c in checks)
     tasks = list(dict.fromkeys(check.task for check in checks))
-    bench = Bench(course, Setting(options.device, confine=confine))
+    bench = Bench(course, RunOptions(options.device, confine=confine))
     config.add_cleanup(bench.close)
-    runner = Runner(bench.launcher)
+    runner = StudentProcess(bench.launcher)
     config.add_cleanup(runner.close)  # type: ignore[arg-type]
     return Exam(bench, runner, work.files, tasks)
 

@@ -16,7 +16,7 @@ from grader.judge.compare import Tolerance
 from grader.judge.recording import Recording
 from grader.run.messages import Open
 from grader.run.observations import Opaque, leaves
-from grader.run.runner import Outcome, Runner
+from grader.run.process import Outcome, StudentProcess
 
 Scenario = Callable[[Any], Any]
 
@@ -41,7 +41,7 @@ class Script:
 
 
 class References:
-    def __init__(self, course: Course, runner: Runner, secret: bytes = b"") -> None:
+    def __init__(self, course: Course, runner: StudentProcess, secret: bytes = b"") -> None:
         self.runner, self._course, self._other_secret = runner, course, secret
         self.recording = cache(partial(Recording.read, course.root))  # of a handout, by module
         self.scripts: dict[tuple[str, str], Script] = {}

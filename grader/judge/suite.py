@@ -15,7 +15,7 @@ from grader.judge.plugin import CHECK, EXAM
 from grader.judge.references import Script
 from grader.judge.session import run_test, tear_down
 from grader.judge.verdicts import Verdict, verdict_of
-from grader.run.runner import Runner
+from grader.run.process import StudentProcess
 from grader.submission.program import Source
 
 
@@ -32,7 +32,7 @@ class Suite:
     def __init__(self, bench: Bench, tasks: Sequence[Task], items: list[pytest.Item]) -> None:
         self.bench = bench
         self.rehearsals: dict[Task, Rehearsal] = {}
-        self._own = Runner(bench.launcher)  # for the course's own code
+        self._own = StudentProcess(bench.launcher)  # for the course's own code
         self._items: dict[Task, dict[Check, pytest.Item]] = {task: {} for task in tasks}
         for item in items:
             for check in filter(self._is_known, bench.runs_of(item.stash[CHECK])):

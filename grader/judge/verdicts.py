@@ -15,7 +15,7 @@ from grader.judge.exam import CheckFailed, Exam
 from grader.judge.references import NotRun
 from grader.results import Failure
 from grader.run.messages import MAX_TEXT
-from grader.run.runner import Outcome
+from grader.run.process import Outcome
 from grader.submission.files import printable
 
 _VARIES = re.compile(r"\S*grader-\S+|0x[0-9a-f]+")  # scratch folders and addresses in a message

@@ -17,7 +17,7 @@ from grader.course.model import Limits
 from grader.judge.compare import Difference, Path, family
 from grader.judge.exceptions import explain
 from grader.results import Failure, Status
-from grader.run.messages import Kind, Trouble
+from grader.run.messages import Kind, RunError
 from grader.run.observations import Array, Opaque
 
 _TROUBLES: dict[Kind, tuple[Status, str, str]] = {
@@ -81,7 +81,7 @@ _short.maxstring = _short.maxother = 80
 _short.maxlist = 8
 
 
-def of_trouble(trouble: Trouble, forbid: Sequence[str], limits: Limits) -> Failure:
+def of_error(trouble: RunError, forbid: Sequence[str], limits: Limits) -> Failure:
     status, cause, advice = _TROUBLES[trouble.kind]
     known = getattr(builtins, trouble.name, None)
     is_builtin = isinstance(known, type) and issubclass(known, BaseException)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from grader.course.model import Settings
-from grader.ledger import Ledger, write_whole
+from grader.generated import GeneratedFiles, write_whole
 from grader.reports.pages import render, report_page
 from grader.reports.standings import Standings
 from grader.reports.table import grades_table
@@ -47,4 +47,4 @@ def write_class(out: Path, standings: Standings) -> list[Path]:
             (folder / "result.json").unlink(missing_ok=True)
             folder.rmdir()
     table, page = grades_table(standings), render("class.html.j2", standings=standings)
-    return Ledger(out).replace({"grades.csv": table.encode(), "index.html": page.encode()})
+    return GeneratedFiles(out).replace({"grades.csv": table.encode(), "index.html": page.encode()})

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from grader.reports.pages import render
-from grader.reports.text import inert, story
+from grader.reports.text import escape_controls, story
 from grader.results import Result, TaskResult
 
 _MOST_ANNOTATIONS = 10  # the runner's limits: for each step,
@@ -58,5 +58,7 @@ def _annotation(task: TaskResult, folder: str) -> str:
 
 
 def _escaped(text: str, more: str = "") -> str:
-    text = inert(text).replace("##[", "## [")  # the old form of command counts anywhere in a line
+    text = escape_controls(text).replace(
+        "##[", "## ["
+    )  # the old form of command counts anywhere in a line
     return re.sub(f"[%\n{more}]", lambda found: f"%{ord(found[0]):02X}", text)

@@ -46,7 +46,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
-        finalize=lambda value: text.inert(value) if type(value) is str else value,
+        finalize=lambda value: text.escape_controls(value) if type(value) is str else value,
     )
     helpers: list[Callable[..., object]] = [points, text.label, text.heading, text.devices]
     helpers += [

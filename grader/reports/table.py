@@ -6,7 +6,7 @@ import re
 
 from grader.points import points
 from grader.reports.standings import Standings
-from grader.reports.text import inert
+from grader.reports.text import escape_controls
 
 
 def grades_table(standings: Standings) -> str:
@@ -29,5 +29,5 @@ def grades_table(standings: Standings) -> str:
 
 def _cell(text: str) -> str:
     """Text that no spreadsheet takes for a formula, even one that splits cells at semicolons."""
-    text = re.sub(r"[\n\t]", " ", inert(text))
+    text = re.sub(r"[\n\t]", " ", escape_controls(text))
     return re.sub(r"(^|;)(?=[\s\"]*[=+\-@])", r"\1'", text)

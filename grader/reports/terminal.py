@@ -14,7 +14,15 @@ from rich.text import Text
 
 from grader.points import points
 from grader.progress import Progress
-from grader.reports.text import MARKS, Role, devices, explanation, inert, label, unsimulated
+from grader.reports.text import (
+    MARKS,
+    Role,
+    devices,
+    escape_controls,
+    explanation,
+    label,
+    unsimulated,
+)
 from grader.results import Result, TaskResult
 
 if TYPE_CHECKING:
@@ -35,7 +43,7 @@ def say(console: Console, text: str, style: str = "", indent: int = 0) -> None:
     """All text goes through here, so none of it is read as markup or as an escape sequence."""
     if not console.encoding.startswith("utf"):
         text = text.translate(_PLAIN_MARKS)
-    line = Text(inert(text), style)
+    line = Text(escape_controls(text), style)
     if indent and console.is_terminal:
         console.print(Padding(line, (0, 0, 0, indent), expand=False))
     else:
@@ -108,7 +116,7 @@ def show_task(console: Console, task: TaskResult, folder: str, *, offer_hint: bo
             say(console, f"grader hint {task.id}", "dim", 2)
 
 
-def near(path: Path) -> str:
+def relative_path(path: Path) -> str:
     """A path as short as it can be written from here."""
     path = path.resolve()
     return (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()

@@ -77,7 +77,7 @@ def numbered(source: str | list[str]) -> str:
     return "\n".join(f"{n:4}  {line}" for n, line in enumerate(source.split("\n"), 1))
 
 
-def inert(text: str) -> str:
+def escape_controls(text: str) -> str:
     """Spell out the control characters that could move a cursor or reorder a line."""
     if text.replace("\n", "").isprintable():
         return text

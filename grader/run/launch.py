@@ -14,7 +14,7 @@ from pathlib import Path
 
 from grader.errors import GraderFault, InputError
 from grader.run.channel import Channel
-from grader.run.messages import Confinement, Plan
+from grader.run.messages import Confinement, SandboxConfig
 
 _INHERITED = (
     *("PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME", "PYTHONPYCACHEPREFIX", "SYSTEMROOT"),
@@ -34,7 +34,7 @@ _FIXED = {
 }
 _BOOT = (  # collecting garbage would take a sixth of the time that importing torch does
     "import gc, sys; gc.disable(); sys.path.append({!r}); "
-    "from grader.run import template; template.{}({}, {!r})"
+    "from grader.run import forkserver; forkserver.{}({}, {!r})"
 )
 
 
@@ -73,55 +73,55 @@ class Child:
 
 
 class Launcher:
-    """Starts the template at once, so that it warms up while the judge collects the suites."""
+    """Starts the fork server at once, so that it warms up while the judge collects the suites."""
 
     def __init__(self) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="grader-", ignore_cleanup_errors=True)
         self.scratch = Path(self._folder.name).resolve()
         self.scratch.chmod(0o711)
         self.gpu = 0  # which of the visible ones the next processes get
-        self._idle: dict[int, list[socket.socket]] = {}  # keepers, for each job of the judge
-        self._template = self._python("main", self.scratch) if can_fork() else None
+        self._idle: dict[int, list[socket.socket]] = {}  # supervisors, for each job of the judge
+        self._forkserver = self._python("main", self.scratch) if can_fork() else None
 
-    def prepare(self, plan: Plan) -> None:
-        self.plan = plan
-        if self._template:
+    def prepare(self, config: SandboxConfig) -> None:
+        self.config = config
+        if self._forkserver:
             with contextlib.suppress(ConnectionError):  # `start` reports it
-                Channel(self._template[1]).send(pickle.dumps(plan))
+                Channel(self._forkserver[1]).send(pickle.dumps(config))
 
     def start(self) -> Child:
         try:
-            return self._fork() if self._template else self._spawn()
+            return self._fork() if self._forkserver else self._spawn()
         except (OSError, EOFError) as error:
             raise GraderFault(f"A process for student code could not start: {error!r}") from None
 
     def close(self) -> None:
-        for keeper in self._idle.get(os.getpid(), []):
-            keeper.close()
-        if self._template:
-            process, control = self._template
+        for supervisor in self._idle.get(os.getpid(), []):
+            supervisor.close()
+        if self._forkserver:
+            process, control = self._forkserver
             control.close()
             with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(5 if self._idle else 0)  # it ends once its keepers have cleaned up
+                process.wait(5 if self._idle else 0)  # it ends once its supervisors have cleaned up
             process.kill()
             process.wait()
         self._folder.cleanup()
 
     def _fork(self) -> Child:
-        assert self._template
+        assert self._forkserver
         idle = self._idle.setdefault(os.getpid(), [])
-        keeper = idle.pop() if idle else _connect(self._template[1])
-        channel = _connect(keeper, self.gpu)
-        pid, scratch = pickle.loads(Channel(keeper).receive())
+        supervisor = idle.pop() if idle else _connect(self._forkserver[1])
+        channel = _connect(supervisor, self.gpu)
+        pid, scratch = pickle.loads(Channel(supervisor).receive())
 
         def stop() -> int:
             channel.close()
             try:
-                keeper.sendall(b".")
-                code: int = pickle.loads(Channel(keeper).receive())
+                supervisor.sendall(b".")
+                code: int = pickle.loads(Channel(supervisor).receive())
             except (OSError, EOFError):
                 raise GraderFault("One of the grader's own processes was killed.") from None
-            idle.append(keeper)
+            idle.append(supervisor)
             return code
 
         return Child(channel, pid, scratch, stop)
@@ -129,7 +129,7 @@ class Launcher:
     def _spawn(self) -> Child:
         scratch = Path(tempfile.mkdtemp(dir=self.scratch))
         process, channel = self._python("alone", scratch)
-        Channel(channel).send(pickle.dumps(self.plan))
+        Channel(channel).send(pickle.dumps(self.config))
 
         def stop() -> int:
             process.kill()

@@ -13,7 +13,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from grader.run.capture import TooLarge, clean
-from grader.run.messages import MAX_FRAMES, MAX_TEXT, Kind, Trouble
+from grader.run.messages import MAX_FRAMES, MAX_TEXT, Kind, RunError
 from grader.run.simulation.rules import Misplaced
 from grader.submission.magics import get_ipython
 from grader.submission.program import Program, Source
@@ -23,7 +23,7 @@ _NO_MEMORY = ("can't allocate memory", "Cannot allocate memory", "CUDA out of me
 
 
 class Unloadable(Exception):
-    def __init__(self, trouble: Trouble) -> None:
+    def __init__(self, trouble: RunError) -> None:
         self.trouble = trouble
 
 
@@ -35,14 +35,14 @@ class Loader:
         self._reached = reached
         self._file = ""
         self._imported: list[str] = []
-        self._unbound: dict[str, Trouble] = {}  # names whose statement failed, and why
+        self._unbound: dict[str, RunError] = {}  # names whose statement failed, and why
 
     def read(self, files: dict[str, Source]) -> None:
         self.programs = {file: Program(file, source) for file, source in files.items()}
         for file, program in self.programs.items():  # TorchScript reads the source from here
             linecache.cache[file] = 0, None, [f"{line}\n" for line in program.lines], file
 
-    def load(self, file: str, name: str, broken: dict[tuple[str, int], Trouble]) -> Any:
+    def load(self, file: str, name: str, broken: dict[tuple[str, int], RunError]) -> Any:
         """Each definition gets a namespace of its own, so that tasks cannot disturb each other."""
         while self._imported:
             sys.modules.pop(self._imported.pop(), None)
@@ -61,16 +61,16 @@ class Loader:
         program: Program,
         module: ModuleType,
         names: Iterable[str],
-        broken: dict[tuple[str, int], Trouble],
+        broken: dict[tuple[str, int], RunError],
         reached: Callable[[int], None] = lambda line: None,
-    ) -> dict[int, Trouble]:
+    ) -> dict[int, RunError]:
         vars(module).update(__file__=program.file, get_ipython=get_ipython)
         failed = {}
         for statement in program.needed_for(names):
             trouble = broken.get((program.file, statement.line))
             if error := statement.error:
                 frame = self._frame(program.file, error.lineno or statement.line)
-                trouble = Trouble("syntax", detail=clean(error.msg)[:MAX_TEXT], trace=(frame,))
+                trouble = RunError("syntax", detail=clean(error.msg)[:MAX_TEXT], trace=(frame,))
             elif trouble:
                 trouble = replace(trouble, trace=(self._frame(program.file, statement.line),))
             elif statement.code:
@@ -84,7 +84,7 @@ class Loader:
                 self._unbound |= dict.fromkeys(statement.binds, trouble)
         return failed
 
-    def describe(self, error: BaseException) -> Trouble:
+    def describe(self, error: BaseException) -> RunError:
         """Say what an exception means, with the student's own frames only."""
         if isinstance(error, Unloadable):
             return error.trouble
@@ -97,13 +97,13 @@ class Loader:
         if isinstance(error, Misplaced):
             origin = (f"{error.origin}  # leaves a tensor on the cpu",) * bool(error.origin)
             later = [frame for frame in trace if frame != error.origin][1 - MAX_FRAMES :]
-            return Trouble("misplaced", "", str(error), (*origin, *later))
+            return RunError("misplaced", "", str(error), (*origin, *later))
         message = clean(f"{type(error).__name__}: {error}")[:MAX_TEXT].removesuffix(": ")
         message = re.sub(r"\x1b\[[01]m", "", message)  # torch sets some words in bold
         builtin = next(c.__name__ for c in type(error).__mro__ if c.__module__ == "builtins")
         kind = _kind(error, message, raised_here=frames[-1][0] in self.programs)
         fatal = kind == "memory" or any(words in message for words in _FATAL)
-        return Trouble(kind, builtin[:100], "" if kind == "too_large" else message, trace, fatal)
+        return RunError(kind, builtin[:100], "" if kind == "too_large" else message, trace, fatal)
 
     def running(self) -> str:
         """The student's line that is running now, if any is."""

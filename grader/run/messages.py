@@ -25,7 +25,7 @@ Kind = Literal[
 Confinement = Literal["landlock", "user", "none"]
 
 
-class Trouble(Struct, frozen=True):
+class RunError(Struct, frozen=True):
     """What kept a scenario from returning."""
 
     kind: Kind
@@ -35,7 +35,7 @@ class Trouble(Struct, frozen=True):
     fatal: bool = False  # the process cannot be used again
 
 
-class Plan(Struct, frozen=True):
+class SandboxConfig(Struct, frozen=True):
     """How every process of a run is set up."""
 
     limits: Limits
@@ -74,7 +74,7 @@ class Call(Struct):
     scenario: bytes
     seed: int
     simulated: bool  # on a machine with a simulated GPU
-    broken: dict[tuple[str, int], Trouble]  # statements that ended an earlier process
+    broken: dict[tuple[str, int], RunError]  # statements that ended an earlier process
 
 
 class Reached(Struct, tag=True):
@@ -86,7 +86,7 @@ class Reached(Struct, tag=True):
 class Reply(Struct, tag=True):
     nonce: bytes
     value: Raw
-    trouble: Trouble | None = None
+    trouble: RunError | None = None
     output: Text = ""
     changed: list[int] = []  # the inputs that the scenario drew and did not leave as they were
     looked_for_gpu: bool = False

@@ -17,7 +17,7 @@ import torch
 from grader.errors import InputError
 from grader.run import linux, sharing, syscalls
 from grader.run.linux import READ_DIR, READ_FILE, TRUNCATE, WRITE_FILE
-from grader.run.messages import Plan
+from grader.run.messages import SandboxConfig
 from grader.sizes import MB
 
 _READ = READ_FILE | READ_DIR
@@ -33,38 +33,40 @@ _SPARE_USERS = range(20_000, 60_000)
 
 
 class Sandbox:
-    """Prepared once in the template, so that entering it costs a fork next to nothing."""
+    """Prepared once in the fork server, so that entering it costs a fork next to nothing."""
 
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
-        scoped = plan.confinement == "user" or linux.landlock_abi() >= linux.SIGNAL_SCOPE_ABI
-        self._filter = syscalls.compile_filter(signals=scoped, cuda=plan.cuda)
-        readable = {*_libraries(), *_SYSTEM, *_SYSTEM_FOR_CUDA * plan.cuda}
+    def __init__(self, config: SandboxConfig) -> None:
+        self._config = config
+        scoped = config.confinement == "user" or linux.landlock_abi() >= linux.SIGNAL_SCOPE_ABI
+        self._filter = syscalls.compile_filter(signals=scoped, cuda=config.cuda)
+        readable = {*_libraries(), *_SYSTEM, *_SYSTEM_FOR_CUDA * config.cuda}
         roots = {Path(path).resolve() for path in readable}
-        self._rules = [rule for root in roots for rule in _carve(root, plan.protected)]
+        self._rules = [rule for root in roots for rule in _carve(root, config.protected)]
         self._rules.append((Path(os.devnull), _WRITE))
-        if plan.cuda:
+        if config.cuda:
             self._rules += [(gpu, _WRITE | linux.IOCTL_DEV) for gpu in Path("/dev").glob("nvidia*")]
         sharing.keep_private()
 
     def close_files(self, scratch: Path) -> None:
         """The first half. Landlock binds only threads that start later, so this precedes CUDA."""
         linux.prctl(linux.PR_SET_NO_NEW_PRIVS, 1)
-        if self._plan.confinement == "user":
+        if self._config.confinement == "user":
             self._become_spare_user(scratch)
         else:
             own = [(scratch, _OWN | linux.REFER), (Path("/proc/self"), _READ)]
-            threads = [(Path("/proc/self/task"), _WRITE)] * self._plan.cuda  # it names its threads
+            threads = [
+                (Path("/proc/self/task"), _WRITE)
+            ] * self._config.cuda  # it names its threads
             linux.landlock([*self._rules, *own, *threads])
         linux.drop_capabilities()
         linux.prctl(linux.PR_SET_PDEATHSIG, signal.SIGKILL)
 
     def close_calls(self) -> None:
         """The second half. CUDA opens sockets as it starts, so this follows it."""
-        data = psutil.Process().memory_info().data + self._plan.memory
+        data = psutil.Process().memory_info().data + self._config.memory
         for limit, value in [
             (resource.RLIMIT_DATA, data),  # CUDA reserves too much address space for RLIMIT_AS
-            (resource.RLIMIT_FSIZE, self._plan.limits.disk_mb * MB),
+            (resource.RLIMIT_FSIZE, self._config.limits.disk_mb * MB),
             (resource.RLIMIT_NOFILE, 256),
             (resource.RLIMIT_CORE, 0),
         ]:
@@ -83,8 +85,8 @@ class Sandbox:
         os.setgid(user)
         os.setuid(user)
         why = "This system has no Landlock, so submissions run as an unprivileged user"
-        for path in self._plan.protected:
-            if path != self._plan.scratch and (
+        for path in self._config.protected:
+            if path != self._config.scratch and (
                 os.access(path, os.R_OK) or os.access(path, os.X_OK)
             ):
                 raise InputError(f"{why}, who could read {path}. Run: chmod go-rwx {path}")

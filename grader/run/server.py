@@ -25,16 +25,16 @@ from grader.run.capture import Printed, encode
 from grader.run.channel import Channel
 from grader.run.guard import Guard
 from grader.run.loader import Loader
-from grader.run.messages import Call, Open, Plan, Reached, Ready, Reply, Trouble
-from grader.run.simulation.host import Host
-from grader.run.simulation.places import Gap
+from grader.run.messages import Call, Open, Reached, Ready, Reply, RunError, SandboxConfig
+from grader.run.simulation.patches import CudaPatches
+from grader.run.simulation.places import CannotSimulate
 from grader.sizes import MB
 from grader.submission.survey import survey
 
 _NOTHING = msgspec.Raw(msgspec.msgpack.encode(None))
 
 
-def settle(plan: Plan, scratch: Path, gpu: int) -> Ready:
+def settle(config: SandboxConfig, scratch: Path, gpu: int) -> Ready:
     """Move into the scratch folder and start the GPU, on the grader's time and not a student's."""
     os.chdir(scratch)
     os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = str(scratch)
@@ -42,21 +42,21 @@ def settle(plan: Plan, scratch: Path, gpu: int) -> Ready:
     for descriptor in (0, 1, 2):
         os.dup2(null, descriptor)
     os.close(null)
-    if not plan.cuda:
+    if not config.cuda:
         return Ready()
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     os.environ["CUDA_VISIBLE_DEVICES"] = visible.split(",")[gpu] if visible else str(gpu)
     torch.ones(2, 2, device="cuda").matrix_power(2).tolist()
     free, total = torch.cuda.mem_get_info()
-    torch.cuda.set_per_process_memory_fraction(min(1.0, plan.limits.memory_mb * MB / total))
+    torch.cuda.set_per_process_memory_fraction(min(1.0, config.limits.memory_mb * MB / total))
     return Ready(gpu_memory=free)
 
 
 class Server:
-    def __init__(self, channel: Channel, plan: Plan) -> None:
-        self._channel, self._plan = channel, plan
+    def __init__(self, channel: Channel, config: SandboxConfig) -> None:
+        self._channel, self._config = channel, config
         self._pid, self._scratch = os.getpid(), os.getcwd()
-        self._guard, self._printed, self._host = Guard(), Printed(), Host()
+        self._guard, self._printed, self._host = Guard(), Printed(), CudaPatches()
         self._loader = Loader(self._reached)
         self._loaded: tuple[tuple[str, str, bool], Any] | None = None
 
@@ -96,17 +96,17 @@ class Server:
         except BaseException as error:
             trouble = self._loader.describe(error)
         if self._guard.tripped:
-            trouble = trouble or Trouble("forbidden")
+            trouble = trouble or RunError("forbidden")
             trouble = replace(trouble, kind="forbidden", name=self._guard.tripped, detail="")
-        if call.simulated and Gap.met:
-            trouble, self._loaded = Trouble("gap", fatal=bool(trouble and trouble.fatal)), None
+        if call.simulated and CannotSimulate.met:
+            trouble, self._loaded = RunError("gap", fatal=bool(trouble and trouble.fatal)), None
         with suppress(ValueError):  # the student's code may have closed it
             stream.flush()
         return Reply(nonce, value, trouble, self._printed.take(), changed, self._host.asked)
 
     def _observe(self, call: Call) -> msgspec.Raw:
         implementation, scenario = self._implementation(call), pickle.loads(call.scenario)
-        limit, labelled = self._plan.limits.reply_mb * MB, inspect.isgeneratorfunction(scenario)
+        limit, labelled = self._config.limits.reply_mb * MB, inspect.isgeneratorfunction(scenario)
         return msgspec.Raw(encode(scenario(implementation), limit, labelled=labelled))
 
     def _implementation(self, call: Call) -> Any:
@@ -138,6 +138,6 @@ class Server:
         torch.set_anomaly_enabled(False)
         if torch.are_deterministic_algorithms_enabled():
             torch.use_deterministic_algorithms(False)
-        if self._plan.cuda:
+        if self._config.cuda:
             torch.cuda.manual_seed(seed)
             torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False

@@ -6,9 +6,9 @@ from grader.course.model import Course, Device
 from grader.errors import InputError
 from grader.gpus import count_gpus
 from grader.judge.judge import judged
+from grader.options import RunOptions
 from grader.progress import Progress, silent
 from grader.results import Result
-from grader.setting import Setting
 from grader.student import live
 from grader.submission.files import printable, read_submission
 
@@ -35,7 +35,7 @@ def check(
     work = read_submission(path)
     if work.problem:  # in a class this is a result, but here it is the user's to put right
         raise InputError(work.problem)
-    name, setting = printable(path.name), Setting(device, hidden, confine=hidden and not trusted)
+    name, options = printable(path.name), RunOptions(device, hidden, confine=hidden and not trusted)
     return judged(
-        found, tasks, setting, lambda j: j.grade(name, work, jobs=None, progress=progress)
+        found, tasks, options, lambda j: j.grade(name, work, jobs=None, progress=progress)
     )

@@ -15,12 +15,12 @@ from grader.course.exercises import exercise_files
 from grader.course.model import TASK_LIST, Course, Device, Settings, Task, module_of, read_task_list
 from grader.course.packaging import engine_files, files_under
 from grader.errors import InputError
+from grader.generated import GeneratedFiles, State, write_whole
 from grader.judge.judge import Judge, judged
 from grader.judge.recording import Observed, Recording
-from grader.ledger import Ledger, State, write_whole
+from grader.options import RunOptions
 from grader.progress import Progress, counted, silent
 from grader.reports.pages import render
-from grader.setting import Setting
 
 _FROM_TEMPLATES = {
     "README.md": "README.md.j2",
@@ -52,7 +52,7 @@ def init(
     earlier = read_task_list(folder) if (folder / TASK_LIST).exists() else []
     chosen = {task.id for task in (*found.select(only), *earlier)}
     tasks = [task for task in found.tasks.values() if task.id in chosen]
-    files = judged(found, tasks, Setting(device, simulate=True), lambda j: _record(j, progress))
+    files = judged(found, tasks, RunOptions(device, simulate=True), lambda j: _record(j, progress))
     files |= {f"exercises/{name}": data for name, data in exercise_files(found, tasks).items()}
     files |= engine_files(_settings(found, tasks)) | _public_suites(found, tasks)
     files[TASK_LIST.as_posix()] = msgspec.json.format(msgspec.json.encode(tasks))
@@ -64,7 +64,7 @@ def init(
             raise InputError(
                 f"{folder / name} leads out of the folder through a link. Remove that."
             )
-    states = Ledger(folder).update(files)
+    states = GeneratedFiles(folder).update(files)
     for name, state in states.items():
         if state == "diverged" and name in files:
             write_whole(folder / "updates" / name, files[name])

@@ -16,9 +16,9 @@ from msgspec.structs import asdict
 from grader.course.model import Course, Device, Task
 from grader.judge.bench import Bench
 from grader.judge.judge import judged_on
+from grader.options import RunOptions
 from grader.reports.pages import inline_feedback
 from grader.results import Result
-from grader.setting import Setting
 from grader.submission.files import Submission
 from grader.submission.program import Program, Source
 
@@ -40,7 +40,7 @@ def check(course: Course, tasks: Sequence[Task], device: Device) -> Result:
     key, work = (course.root, device), Submission(_files(course, tasks))
     bench = _benches.pop(key, None)
     if not bench or bench.course != course:
-        bench = Bench(course, Setting(device))
+        bench = Bench(course, RunOptions(device))
         atexit.register(bench.close)
     result = judged_on(bench, tasks, lambda judge: judge.grade("notebook", work))
     bench.references.scripts.clear()  # the next check collects the suites anew

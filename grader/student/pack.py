@@ -7,7 +7,7 @@ from pathlib import Path
 
 from grader.course.model import Course, Device
 from grader.errors import InputError
-from grader.ledger import write_whole
+from grader.generated import write_whole
 from grader.progress import Progress, silent
 from grader.results import Result
 from grader.student.checking import check

@@ -12,10 +12,10 @@ from rich.console import Console
 
 from grader.course.model import Course, Device, Task
 from grader.judge.judge import Judge, judged
-from grader.reports.terminal import near, say, show_task
+from grader.options import RunOptions
+from grader.reports.terminal import relative_path, say, show_task
 from grader.reports.text import MARKS, label
 from grader.results import Result, TaskResult
-from grader.setting import Setting
 from grader.student.hints import next_hints
 from grader.submission.files import is_clutter, read_submission, size_limit
 
@@ -27,7 +27,7 @@ def watch(*selectors: str, course: str | Path | None = None, device: Device = "a
     found, console = Course.find(course), Console()
     tasks = found.select(selectors)
     say(console, "Checking your work...", "dim")
-    judged(found, tasks, Setting(device), lambda judge: _Screen(judge, console).run())
+    judged(found, tasks, RunOptions(device), lambda judge: _Screen(judge, console).run())
 
 
 class _Screen:
@@ -105,7 +105,7 @@ class _Screen:
             say(console, self._news, "green")
             if self._last and self._last.problem:
                 say(console, self._last.problem, "red")
-            show_task(console, result, f"{near(self._folder)}/", offer_hint=False)
+            show_task(console, result, f"{relative_path(self._folder)}/", offer_hint=False)
             if done == total:
                 say(console, "\nAll done. `grader pack` makes the zip to hand in.", "bold green")
             elif result.status == "not_attempted":

@@ -18,7 +18,7 @@ import torch
 from grader.course.model import Limits
 from grader.errors import InputError
 from grader.intake.download import read_class
-from grader.intake.systems import Known
+from grader.intake.systems import KnownNames
 from grader.judge import wording
 from grader.judge.compare import Tolerance, differences
 from grader.judge.pictures import picture_of
@@ -26,7 +26,7 @@ from grader.policy.students import class_list
 from grader.reports.pages import report_page
 from grader.results import CheckResult, Result, TaskResult
 from grader.run import capture, observations
-from grader.run.messages import Reply, Trouble
+from grader.run.messages import Reply, RunError
 from grader.store import digest_of
 from grader.submission.files import read_submission
 from grader.submission.program import Program
@@ -51,7 +51,7 @@ def reply(data):
         got = observations.decode(bytes(message.value))
     except (ValueError, msgspec.DecodeError, RecursionError):  # as the runner does
         return None
-    failures = [wording.of_trouble(message.trouble, (), Limits())] if message.trouble else []
+    failures = [wording.of_error(message.trouble, (), Limits())] if message.trouble else []
     for expected, draw in zip(
         map(observations.decode, ENCODED), ["", "image", "graph", "", ""], strict=True
     ):
@@ -96,7 +96,7 @@ def download(data):
                 folder.joinpath(*parts[:-1]).mkdir(parents=True, exist_ok=True)
                 folder.joinpath(*parts).write_bytes(content.replace(b"|", b"\n"))
         with suppress(InputError):
-            system, works = read_class(folder, out, out / "spare", Known({"basics"}, set()))
+            system, works = read_class(folder, out, out / "spare", KnownNames({"basics"}, set()))
             entries = [work.entry for work in works]
             msgspec.json.encode([entries, [work.read() for work in works]])
             for student in class_list(entries, system, None, out):
@@ -127,7 +127,7 @@ _FILES = [
 SEEDS = {
     reply: [
         *map(as_reply, ENCODED),
-        as_reply(b"\xc0", Trouble("exception", "KeyError", "a", ("b",))),
+        as_reply(b"\xc0", RunError("exception", "KeyError", "a", ("b",))),
     ],
     submission: [bytes([kind]) + data for kind, data in enumerate(_FILES)],
     download: [

@@ -17,7 +17,7 @@ from grader.course.assignments import Assignment, LatePolicy
 from grader.course.model import Task
 from grader.intake.download import read_class
 from grader.intake.roster import read_sheet
-from grader.intake.systems import Known
+from grader.intake.systems import KnownNames
 from grader.judge import scoring, wording
 from grader.judge.checks import Check
 from grader.judge.compare import Tolerance, differences
@@ -136,7 +136,7 @@ def test_any_file_names_are_read_and_each_student_has_an_id(tmp_path_factory, na
     folder = tmp_path_factory.mktemp("download")
     for number, name in enumerate(names):  # each from another student
         (folder / f"{number}{name.replace('_4_', f'_4{number}_')}").touch()
-    _, works = read_class(folder, folder / "out", folder / "spare", Known(["a"], []))
+    _, works = read_class(folder, folder / "out", folder / "spare", KnownNames(["a"], []))
     assert len({work.entry.id for work in works}) == len(works) > 0
     if len(works) == len(names):
         assert {path for work in works for path in work.parts} == set(folder.iterdir())

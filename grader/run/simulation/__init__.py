@@ -2,5 +2,5 @@
 
 Every tensor stays on the cpu and is computed there. Its storage bears a mark that says where it is
 meant to be, and calls to torch are held to cuda's rules on what may meet. Whatever the simulation
-cannot vouch for is a `Gap`, after which the run counts for nothing, either way.
+cannot vouch for is a `CannotSimulate`, after which the run counts for nothing, either way.
 """

@@ -9,7 +9,15 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from grader.run.simulation import rules
-from grader.run.simulation.places import GPU, Gap, Place, moved, place_of, put, tensors_in
+from grader.run.simulation.places import (
+    GPU,
+    CannotSimulate,
+    Place,
+    moved,
+    place_of,
+    put,
+    tensors_in,
+)
 
 Function = Callable[..., Any]
 Args = tuple[Any, ...]
@@ -44,7 +52,7 @@ class Mode(TorchFunctionMode):
             return GPU
         device = torch.device("cuda", device) if isinstance(device, int) else torch.device(device)
         if device.type == "cuda" and device.index:
-            raise Gap
+            raise CannotSimulate
         return GPU if device.type == "cuda" else Place(device.type, self._locate())
 
     def _compute(self, func: Function, args: Args, kwargs: Options) -> Any:
@@ -141,7 +149,7 @@ class Mode(TorchFunctionMode):
         return tuple(grad if grad is None else moved(grad, place_of(x)) for grad, x in found)
 
     def _unknown(self, func: Function, args: Args, kwargs: Options) -> Any:
-        raise Gap
+        raise CannotSimulate
 
 
 _HANDLERS: dict[str, Function | None] = {

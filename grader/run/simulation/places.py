@@ -15,13 +15,13 @@ GPU, CPU, META = Place("cuda"), Place("cpu"), Place("meta")
 _STATE = get_rng_state().shape  # generators hand theirs out unseen
 
 
-class Gap(BaseException):
+class CannotSimulate(BaseException):
     """The simulation cannot tell what a real GPU would do."""
 
     met = False  # in this run, whether or not the student's code caught it
 
     def __init__(self) -> None:
-        Gap.met = True
+        CannotSimulate.met = True
 
 
 def place_of(tensor: Tensor) -> Place:
@@ -29,13 +29,13 @@ def place_of(tensor: Tensor) -> Place:
     storage = _storage(tensor)
     if place := storage.__dict__.get("place") or _plain_place(tensor, storage):
         return place
-    raise Gap
+    raise CannotSimulate
 
 
 def put(tensor: Tensor, place: Place) -> None:
     """Mark the result of a call."""
     if not _mark(tensor, place):
-        raise Gap
+        raise CannotSimulate
 
 
 def moved(tensor: Tensor, place: Place) -> Tensor:
@@ -72,11 +72,11 @@ def _plain_place(tensor: Tensor, storage: Any) -> Place | None:
         return CPU if from_numpy or (tensor.dtype is uint8 and tensor.shape == _STATE) else None
     if tensor.is_meta:
         return META
-    raise Gap
+    raise CannotSimulate
 
 
 def _storage(tensor: Tensor) -> Any:
     try:
         return (tensor._values() if tensor.layout is sparse_coo else tensor).untyped_storage()
     except (RuntimeError, ValueError):  # such as a lazy parameter, or a wrapper of torch.func
-        raise Gap from None
+        raise CannotSimulate from None

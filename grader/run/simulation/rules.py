@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from grader.run.simulation.places import GPU, META, Gap, Place, place_of, tensors_in
+from grader.run.simulation.places import GPU, META, CannotSimulate, Place, place_of, tensors_in
 
 _FOLLOW_THE_FIRST = """
     copy_ fill_ expand_as view_as reshape_as resize_as_ is_same_size is_set_to result_type
@@ -68,13 +68,13 @@ def where_they_meet(name: str, args: Sequence[Any], tensors: list[Tensor]) -> Pl
     if name in _JOINS.split() or (operator and in_place and first is not GPU and len(args) == 2):
         if any(place_of(tensor) is GPU for tensor in tensors_in(args)):
             raise Mixed(stray)
-        raise Gap
+        raise CannotSimulate
     if not any(tensor.dim() for tensor in on_cpu) and not (in_place and first is not GPU):
         return GPU  # a single number on the cpu may join in
     # A single number on the GPU may be just an argument, such as `alpha`, and is then read.
     if (operator and len(tensors) == 2) or (_is_strict(name) and any(t.dim() for t in on_gpu)):
         raise Mixed(stray)
-    raise Gap
+    raise CannotSimulate
 
 
 def check_together(ours: Sequence[Tensor | None], theirs: Sequence[Tensor | None]) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from grader.auditing.mutants import mutants
 from grader.course import answers
 from grader.course.model import Course, Device, Task
 from grader.course.stubs import Stub
@@ -12,9 +13,8 @@ from grader.judge.diagnosis import diagnose
 from grader.judge.judge import Judge, judged
 from grader.judge.references import References
 from grader.judge.verdicts import Verdict, symptoms_of
+from grader.options import RunOptions
 from grader.progress import Progress, counted, silent
-from grader.proof.mutants import mutants
-from grader.setting import Setting
 
 
 @dataclass
@@ -75,7 +75,7 @@ def audit(
         whole.findings.sort(key=lambda finding: finding.partition(":")[0])
         return whole
 
-    return judged(found, tasks, Setting(device, hidden=True, simulate=True), audit_all)
+    return judged(found, tasks, RunOptions(device, hidden=True, simulate=True), audit_all)
 
 
 def _audit_task(judge: Judge, mutate: bool, secrets: int, task: Task) -> Audit:
@@ -122,7 +122,7 @@ class _Auditor:
         known = self._judge.known_mistakes(self._task)
         written = answers.mistakes(self._course, self._task)
         for (diagnosis, symptoms), (mistake, source) in zip(known, written, strict=True):
-            if mistake.needs_cuda and not symptoms and not self._judge.bench.plan.cuda:
+            if mistake.needs_cuda and not symptoms and not self._judge.bench.config.cuda:
                 self.audit.counts["mistakes for cuda"] += 1
                 continue
             public = any(not symptom.hidden for symptom in symptoms)
@@ -145,7 +145,7 @@ class _Auditor:
                 kind = "killed"
             elif name in notes.equivalent:
                 kind = "equivalent"
-            elif name in notes.needs_cuda and not self._judge.bench.plan.cuda:
+            elif name in notes.needs_cuda and not self._judge.bench.config.cuda:
                 kind = "mutants for cuda"
             else:
                 kind = "survivors"

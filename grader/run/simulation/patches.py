@@ -13,7 +13,7 @@ from torch._C import DisableTorchFunction
 from torch.autograd import Function
 
 from grader.run.simulation.mode import Mode
-from grader.run.simulation.places import CPU, GPU, Gap, moved, place_of, tensors_in
+from grader.run.simulation.places import CPU, GPU, CannotSimulate, moved, place_of, tensors_in
 from grader.run.simulation.rules import CpuOnly, Mixed
 
 _ANSWERS = {  # that such a machine gives
@@ -30,7 +30,7 @@ _OLD_TYPES = [
 ]
 
 
-class Host:
+class CudaPatches:
     """One for a process. Also outside the simulation, it notes when code looks for a GPU."""
 
     def __init__(self) -> None:
@@ -41,8 +41,8 @@ class Host:
 
     @contextmanager
     def with_gpu(self, locate: Callable[[], str]) -> Iterator[None]:
-        """Afterwards, `Gap.met` says whether what happened must be disregarded."""
-        mode, Gap.met = Mode(locate), False
+        """Afterwards, `CannotSimulate.met` says whether what happened must be disregarded."""
+        mode, CannotSimulate.met = Mode(locate), False
         originals = [(owner, name, vars(owner).get(name)) for owner, name in self._stand_ins]
         try:
             self._mode = mode
@@ -102,7 +102,7 @@ class Host:
 def _start_cuda() -> None:
     """Beside a real GPU it has started already, and torch calls this even to set a seed."""
     if not torch.cuda.is_initialized():
-        raise Gap
+        raise CannotSimulate
 
 
 def _refuse_gpu(what: str, *args: object) -> None:
@@ -112,7 +112,7 @@ def _refuse_gpu(what: str, *args: object) -> None:
 
 def _generator(real: type, device: Any = "cpu") -> object:
     if torch.device(device).type != "cpu":
-        raise Gap
+        raise CannotSimulate
     return real(device)
 
 
@@ -137,7 +137,7 @@ def _grouped(real: Callable[..., dict[Any, Any]], lists: Any, *args: Any, **kwar
     """Torch groups by the device of the first list's tensors, but sees only the cpu."""
     devices = {tensor.device for tensor in tensors_in(lists[:1])}
     if len(devices) > 1:
-        raise Gap
+        raise CannotSimulate
     groups = real(lists, *args, **kwargs).items()
     return {(device, dtype): group for (_, dtype), group in groups for device in devices}
 

@@ -7,7 +7,7 @@ from grader.course.model import Device
 
 
 @dataclass(frozen=True)
-class Setting:
+class RunOptions:
     device: Device
     hidden: bool = False  # run the hidden checks too
     confine: bool = False  # refuse to go without a sandbox

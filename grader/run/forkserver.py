@@ -1,10 +1,10 @@
-"""The warm template: a fresh interpreter that imports torch once and is forked from then on.
+"""The warm fork server: a fresh interpreter that imports torch once and is forked from then on.
 
 It is never told anything about a course or a submission, so a fork inherits nothing of either.
-Each job of the judge gets a keeper, which forks one student's process at a time and cleans up
+Each job of the judge gets a supervisor, which forks one student's process at a time and cleans up
 after it, also when the judge is killed:
 
-    template -> keeper -> student's process
+    fork server -> supervisor -> student's process
 """
 
 import contextlib
@@ -27,7 +27,7 @@ import torch
 from grader.errors import InputError
 from grader.run.channel import Channel
 from grader.run.guard import Guard
-from grader.run.messages import Plan, Ready
+from grader.run.messages import Ready, SandboxConfig
 from grader.run.server import Server, settle
 
 if TYPE_CHECKING:
@@ -38,25 +38,25 @@ def main(descriptor: int, scratch: str) -> None:
     import torch._dynamo  # noqa: F401 (the first optimizer would import it, in every fork)
 
     with contextlib.suppress(EOFError, ConnectionError):  # the judge is gone
-        _fork_keepers(socket.socket(fileno=descriptor))
+        _fork_supervisors(socket.socket(fileno=descriptor))
     _reap(-1)
     _remove(Path(scratch))
     os._exit(0)
 
 
-def _fork_keepers(control: socket.socket) -> None:
-    plan, sandbox = _read_plan(control), None
-    if plan.confinement != "none":
+def _fork_supervisors(control: socket.socket) -> None:
+    config, sandbox = _read_config(control), None
+    if config.confinement != "none":
         import IPython.core.inputtransformer2  # noqa: F401 (it may lie where a fork cannot read)
 
         from grader.run.sandbox import Sandbox
 
-        sandbox = Sandbox(plan)
-    _warm_up(plan)
+        sandbox = Sandbox(config)
+    _warm_up(config)
     gc.freeze()
     while lines := socket.recv_fds(control, 1, 1)[1]:
         with socket.socket(fileno=lines[0]) as line:
-            _fork(partial(_keep, line, plan, sandbox), closing=control)
+            _fork(partial(_supervise, line, config, sandbox), closing=control)
 
 
 def alone(descriptor: int, scratch: str) -> None:
@@ -65,28 +65,28 @@ def alone(descriptor: int, scratch: str) -> None:
         line = socket.fromshare(sys.stdin.buffer.read())
     else:
         line = socket.socket(fileno=descriptor)
-    _serve(line, _read_plan(line), None, Path(scratch), 0)
+    _serve(line, _read_config(line), None, Path(scratch), 0)
 
 
-def _read_plan(line: socket.socket) -> Plan:
-    plan: Plan = pickle.loads(Channel(line).receive())
-    if not plan.cuda:
+def _read_config(line: socket.socket) -> SandboxConfig:
+    config: SandboxConfig = pickle.loads(Channel(line).receive())
+    if not config.cuda:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    return plan
+    return config
 
 
-def _warm_up(plan: Plan) -> None:
+def _warm_up(config: SandboxConfig) -> None:
     """Pay for torch's first-use costs once. Before CUDA, that would spoil every fork."""
     guard = Guard()
     guard.forbid(["torch.relu"])
     guard.forbid([])
-    if not plan.cuda:
+    if not config.cuda:
         layer = torch.nn.Linear(2, 2)
         layer(torch.ones(2, 2)).backward(torch.ones(2, 2))
         torch.optim.Adam(layer.parameters()).step()
 
 
-def _keep(line: socket.socket, plan: Plan, sandbox: "Sandbox | None") -> None:
+def _supervise(line: socket.socket, config: SandboxConfig, sandbox: "Sandbox | None") -> None:
     if sandbox:
         from grader.run import linux
 
@@ -94,9 +94,9 @@ def _keep(line: socket.socket, plan: Plan, sandbox: "Sandbox | None") -> None:
     judge = Channel(line)
     while (request := socket.recv_fds(line, 1, 1))[1]:
         [gpu], channels, *_ = request
-        scratch = Path(tempfile.mkdtemp(dir=plan.scratch))
+        scratch = Path(tempfile.mkdtemp(dir=config.scratch))
         with socket.socket(fileno=channels[0]) as channel:
-            pid = _fork(partial(_serve, channel, plan, sandbox, scratch, gpu), closing=line)
+            pid = _fork(partial(_serve, channel, config, sandbox, scratch, gpu), closing=line)
         with contextlib.suppress(OSError):
             judge.send(pickle.dumps((pid, scratch)))
             line.recv(1)  # the judge is done with it, or is gone
@@ -109,7 +109,7 @@ def _keep(line: socket.socket, plan: Plan, sandbox: "Sandbox | None") -> None:
 
 
 def _serve(
-    line: socket.socket, plan: Plan, sandbox: "Sandbox | None", scratch: Path, gpu: int
+    line: socket.socket, config: SandboxConfig, sandbox: "Sandbox | None", scratch: Path, gpu: int
 ) -> None:
     channel = Channel(line)
     gc.enable()
@@ -118,7 +118,7 @@ def _serve(
             os.setsid()
         if sandbox:
             sandbox.close_files(scratch)
-        ready = settle(plan, scratch, gpu)
+        ready = settle(config, scratch, gpu)
         if sandbox:
             sandbox.close_calls()
     except InputError as refusal:
@@ -127,7 +127,7 @@ def _serve(
         channel.send(msgspec.msgpack.encode(Ready(fault=traceback.format_exc())))
     else:
         channel.send(msgspec.msgpack.encode(ready))
-        Server(channel, plan).serve()
+        Server(channel, config).serve()
 
 
 def _fork(work: Callable[[], None], *, closing: socket.socket) -> int:

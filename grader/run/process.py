@@ -14,9 +14,9 @@ from msgspec.structs import replace
 from grader.errors import GraderFault, InputError
 from grader.run.channel import Channel
 from grader.run.launch import Child, Launcher
-from grader.run.messages import Call, Open, Reached, Ready, Reply, Trouble
+from grader.run.limits import TICK, LimitMonitor, Stopped
+from grader.run.messages import Call, Open, Reached, Ready, Reply, RunError
 from grader.run.observations import decode
-from grader.run.watch import TICK, Stopped, Watch
 from grader.sizes import MB
 from grader.submission.survey import Survey
 
@@ -28,7 +28,7 @@ _REPLIES = msgspec.msgpack.Decoder(Reply | Reached)
 class Outcome:
     encoded: bytes = msgspec.msgpack.encode(None)
     changed: frozenset[int] = frozenset()
-    trouble: Trouble | None = None
+    trouble: RunError | None = None
     output: str = ""
     looked_for_gpu: bool = False
 
@@ -37,17 +37,17 @@ class Outcome:
         return decode(self.encoded)
 
 
-class Runner:
+class StudentProcess:
     """Keeps one process for the whole submission, and starts another whenever that one ends."""
 
     def __init__(self, launcher: Launcher) -> None:
         self._launcher, self.files = launcher, Open({}, {}, [])
         self._child: Child | None = None
         self._line = 0  # the top-level statement that is running
-        self.broken: dict[tuple[str, int], Trouble] = {}
+        self.broken: dict[tuple[str, int], RunError] = {}
         self.gpu_memory = 0
 
-    def open(self, files: Open) -> Survey | Trouble:
+    def open(self, files: Open) -> Survey | RunError:
         """Take up new files. In a new process none has run yet, so its survey can be believed."""
         self.files, self.broken = files, {}
         outcome = self._ask(files) if self._child else self._start()
@@ -63,7 +63,7 @@ class Runner:
             ready = msgspec.msgpack.decode(Channel(child.socket).receive(), type=Ready)
             if ready.refusal or ready.fault:
                 raise InputError(ready.refusal) if ready.refusal else GraderFault(ready.fault)
-            self._watch = Watch(child, self._launcher.plan)
+            self._watch = LimitMonitor(child, self._launcher.config)
         except (OSError, EOFError, psutil.Error) as error:
             raise GraderFault(f"A process for student code did not start: {error!r}") from None
         self.gpu_memory = ready.gpu_memory
@@ -121,11 +121,11 @@ class Runner:
             return outcome
         code = self.close()
         if kind == "crash" and code >= 0:
-            return Outcome(trouble=Trouble("exit", detail=f"exit code {code}"))
-        return Outcome(trouble=Trouble(kind, _signal_name(-code) if kind == "crash" else ""))
+            return Outcome(trouble=RunError("exit", detail=f"exit code {code}"))
+        return Outcome(trouble=RunError(kind, _signal_name(-code) if kind == "crash" else ""))
 
     def _receive(self) -> Reply | Reached:
-        limit = (self._launcher.plan.limits.reply_mb + 1) * MB
+        limit = (self._launcher.config.limits.reply_mb + 1) * MB
         message: Reply | Reached = _REPLIES.decode(self._channel.receive(limit))
         return message
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 
 from grader.run.launch import Child
-from grader.run.messages import Kind, Plan
+from grader.run.messages import Kind, SandboxConfig
 from grader.sizes import MB
 
 TICK = 0.1
@@ -23,11 +23,11 @@ class Stopped(Exception):
         self.kind = kind
 
 
-class Watch:
+class LimitMonitor:
     """Charges time spent computing or asleep, but not time spent waiting for a free core."""
 
-    def __init__(self, child: Child, plan: Plan) -> None:
-        self._child, self._plan = child, plan
+    def __init__(self, child: Child, config: SandboxConfig) -> None:
+        self._child, self._config = child, config
         process = psutil.Process(child.pid)
         self._resident, self._threads = process.memory_info().rss, process.num_threads()
         self._cpu_seen = {child.pid: _cpu(process)}
@@ -42,7 +42,7 @@ class Watch:
         if time.monotonic() - self._looked < TICK:
             return
         self._looked, before = time.monotonic(), self._cpu
-        limits, threads, memory, states = self._plan.limits, 0, 0, {}
+        limits, threads, memory, states = self._config.limits, 0, 0, {}
         for pid in self._group():
             with contextlib.suppress(psutil.Error), (process := psutil.Process(pid)).oneshot():
                 cpu = _cpu(process)
@@ -57,7 +57,7 @@ class Watch:
             self._asleep += TICK
         if states.get(self._child.pid, psutil.STATUS_ZOMBIE) == psutil.STATUS_ZOMBIE:
             raise Stopped("crash")
-        if memory > self._plan.memory:
+        if memory > self._config.memory:
             raise Stopped("memory")
         if _is_over(self._child.scratch, limits.disk_mb * MB):
             raise Stopped("disk")

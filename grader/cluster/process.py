@@ -9,11 +9,11 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from grader.cluster.order import Order
+from grader.cluster.job import Job
 from grader.course.model import Course
 from grader.errors import GraderFault, InputError
+from grader.generated import write_whole
 from grader.judge.judge import Judge, judged
-from grader.ledger import write_whole
 from grader.run.channel import Channel
 
 
@@ -28,9 +28,9 @@ def main(worker: Channel, folder: Path) -> None:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def _work(worker: Channel, folder: Path, order: Order, gpu: int | None, threads: int) -> None:
-    """A worker's first station has no `gpu` yet. It says on which GPUs there is room."""
-    for name, data in order.course.items():
+def _work(worker: Channel, folder: Path, job: Job, gpu: int | None, threads: int) -> None:
+    """A worker's first process has no `gpu` yet. It says on which GPUs there is room."""
+    for name, data in job.course.items():
         write_whole(folder / name, data)
     course = Course.find(folder)
 
@@ -42,8 +42,8 @@ def _work(worker: Channel, folder: Path, order: Order, gpu: int | None, threads:
         while True:
             worker.send(pickle.dumps(judge.try_to_grade(*pickle.loads(worker.receive()))))
 
-    setting = replace(order.setting, protect=(folder, *order.setting.protect))
-    judged(course, course.select(order.tasks), setting, serve)
+    options = replace(job.options, protect=(folder, *job.options.protect))
+    judged(course, course.select(job.tasks), options, serve)
 
 
 if __name__ == "__main__":

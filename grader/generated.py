@@ -11,7 +11,7 @@ from typing import Literal
 State = Literal["current", "written", "removed", "outdated", "edited", "diverged"]
 
 
-class Ledger:
+class GeneratedFiles:
     """The checksums of the files generated in one folder, kept there in a dotfile."""
 
     def __init__(self, folder: Path, name: str = ".generated") -> None:

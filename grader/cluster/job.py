@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
 
-from grader.setting import Setting
+from grader.options import RunOptions
 from grader.store import engine_digest
 
 Versions = dict[str, str]
 
 
 @dataclass(frozen=True)
-class Order:
+class Job:
     course: dict[str, bytes]  # its files, with the solutions and the secret
     tasks: list[str]
-    setting: Setting
+    options: RunOptions
     versions: Versions
 
 
