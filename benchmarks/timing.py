@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 import warnings
-from contextlib import nullcontext, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
@@ -19,8 +19,9 @@ import psutil
 
 import grader
 from grader.course.model import Course, Device
-from grader.judge.judge import Judge, judged
+from grader.judge.session import GradingSession
 from grader.options import RunOptions
+from grader.run.messages import Call
 from grader.run.process import StudentProcess
 from grader.submission.files import read_submission
 
@@ -89,10 +90,14 @@ def scenarios_alone(course: Course) -> dict[str, float]:
     calls, host, seconds = _calls_for_one_submission(course), CudaPatches(), dict[str, float]()
     for _warm in (False, True):
         seconds = {"cpu": 0, "simulated": 0}
-        for file, name, pickled, _, simulated, _ in calls:
-            answer = pkgutil.resolve_name(f"solutions.{file.removesuffix('.py')}:{name}")
-            scenario, start = pickle.loads(pickled), time.perf_counter()
-            machine = host.with_gpu(str) if simulated else nullcontext()
+        for call in calls:
+            answer = pkgutil.resolve_name(f"solutions.{call.file.removesuffix('.py')}:{call.name}")
+            scenario, simulated, start = (
+                pickle.loads(call.scenario),
+                call.simulated,
+                time.perf_counter(),
+            )
+            machine = host.with_gpu(lambda: None) if simulated else nullcontext()
             with warnings.catch_warnings(action="ignore"), machine, suppress(CannotSimulate):
                 if inspect.isgenerator(observed := scenario(answer)):
                     list(observed)
@@ -101,13 +106,13 @@ def scenarios_alone(course: Course) -> dict[str, float]:
     return seconds
 
 
-def _calls_for_one_submission(course: Course) -> list[tuple[str, str, bytes, int, bool, object]]:
-    def record(judge: Judge) -> list[tuple[str, str, bytes, int, bool, object]]:
-        judge.prepare(judge.tasks, None)
+def _calls_for_one_submission(course: Course) -> list[Call]:
+    with closing(
+        GradingSession(course, course.select(()), RunOptions("cpu", hidden=True))
+    ) as session:
+        session.prepare(session.tasks)
         with patch.object(
             StudentProcess, "run", autospec=True, side_effect=StudentProcess.run
         ) as run:
-            judge.grade("", read_submission(course.root / "solutions"))
-        return [call.args[1:] for call in run.call_args_list]
-
-    return judged(course, course.select(()), RunOptions("cpu", hidden=True), record)
+            session.grade(read_submission(course.root / "solutions"))
+    return [call.args[1] for call in run.call_args_list]

@@ -7,6 +7,10 @@ Work flows one way: `course` and `submission` -> `run` -> `judge` -> `results` -
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from grader.engines import choose_engine
+
+__path__ = [choose_engine()]
+
 from grader.course.markers import given, task
 from grader.errors import GraderFault, InputError
 

@@ -3,9 +3,12 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 from grader.course.model import Device
 from grader.errors import InputError
+
+RunsOn = Literal["cpu", "cuda", "simulated"]
 
 _DRIVERS = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd", "/dev/nvmap")  # also WSL, ROCm and Jetson
 
@@ -23,6 +26,13 @@ def count_gpus(choice: Device) -> int:
         why = "no GPU is visible" if torch.version.cuda else "this build of torch has no CUDA"
         raise InputError(f"--device cuda needs a CUDA GPU, but {why}. Use --device cpu or auto.")
     return torch.cuda.device_count()
+
+
+def devices_for(gpus: int, *, simulate: bool = False) -> tuple[RunsOn, ...]:
+    """Return where checks run. A GPU is simulated if there is none, or if that is asked for."""
+    if not gpus:
+        return "cpu", "simulated"
+    return ("cpu", "cuda", "simulated") if simulate else ("cpu", "cuda")
 
 
 def spread(room: Sequence[int], jobs: int) -> list[int]:

@@ -28,19 +28,22 @@ def in_parallel(
     work: Callable[[T], R],
     items: Sequence[T],
     jobs: int,
-    seat: Callable[[int], None] = lambda job: None,
+    begin_job: Callable[[int], None] = lambda job: None,
 ) -> Iterator[R]:
-    """The results, as they are ready. Each job first calls `seat` with its number, from 0."""
+    """The results, as they are ready. Each job first calls `begin_job` with its number, from 0."""
     jobs = min(jobs, len(items))
     if jobs <= 1 or not can_fork():
-        seat(0)
+        begin_job(0)
         yield from map(work, items)
         return
     before, forks = set(multiprocessing.active_children()), multiprocessing.get_context("fork")
     numbers: SimpleQueue[int] = forks.SimpleQueue()
     for number in range(jobs):
         numbers.put(number)
-    with closing(numbers), ProcessPoolExecutor(jobs, forks, _begin, (work, seat, numbers)) as pool:
+    with (
+        closing(numbers),
+        ProcessPoolExecutor(jobs, forks, _begin, (work, begin_job, numbers)) as pool,
+    ):
         try:
             for future in as_completed(pool.submit(_do, item) for item in items):
                 yield future.result()
@@ -53,11 +56,11 @@ def in_parallel(
 
 
 def _begin(
-    work: Callable[[Any], Any], seat: Callable[[int], None], numbers: SimpleQueue[int]
+    work: Callable[[Any], Any], begin_job: Callable[[int], None], numbers: SimpleQueue[int]
 ) -> None:
     global _work
     _work = work
-    seat(numbers.get())
+    begin_job(numbers.get())
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_follow_parent, daemon=True).start()
 

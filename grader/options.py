@@ -13,3 +13,4 @@ class RunOptions:
     confine: bool = False  # refuse to go without a sandbox
     protect: tuple[Path, ...] = ()  # keep these out of the sandbox's reach too
     simulate: bool = False  # simulate a GPU even beside a real one
+    rerun: bool = False  # compile the course anew, whatever is cached

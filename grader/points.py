@@ -7,7 +7,7 @@ from functools import lru_cache
 
 
 @lru_cache(4096)
-def exact(number: float) -> Fraction:
+def exact(number: float | str) -> Fraction:
     """The number as it is written: 0.1 is a tenth."""
     return Fraction(str(number))
 

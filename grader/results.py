@@ -6,6 +6,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from grader.submission.source import Frame, Location
+
 Status = Literal["passed", "failed", "error", "timeout", "forbidden", "not_attempted"]
 
 
@@ -47,19 +49,28 @@ Picture = Grids | Curves | Images | Graphs
 class Failure(Struct, frozen=True):
     """Why a check earned nothing.
 
-    `cause` and `advice` are the judge's own words, and safe to show for a hidden check. The other
-    fields hold values, and text that the submission produced.
+    `kind`, `name` and `only_on` are the facts, which `cause` and `advice` put into words. These are
+    the judge's own, and safe to show for a hidden check. The rest may come from the submission.
     """
 
     status: Status
     cause: str
     advice: str = ""
     detail: str = ""
-    trace: tuple[str, ...] = ()
+    trace: tuple[str, ...] = ()  # the frames, as text
     picture: Picture | None = None
+    kind: str = ""
+    name: str = ""  # such as that of an exception
+    only_on: str = ""  # the device, if the check passed on the cpu
+    frames: tuple[Frame, ...] = ()
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """What failures of one cause have in common. Results of release 0.2 have no kinds."""
+        return self.kind or self.cause, self.name, self.only_on
 
     def in_safe_words(self) -> "Failure":
-        return Failure(self.status, self.cause, self.advice)
+        return replace(self, detail="", trace=(), picture=None, frames=())
 
 
 class CheckResult(Struct, frozen=True):
@@ -94,18 +105,19 @@ class TaskResult(Struct, frozen=True):
     public_score: float = 0  # the part that comes from public checks
     public_max_score: float = 0
     file: str = ""
-    location: str = ""
+    location: str = ""  # the definition, as text
     diagnosis: Diagnosis | None = None
     hints: tuple[str, ...] = ()
     checks: tuple[CheckResult, ...] = ()
+    definition: Location | None = None
 
     @property
     def failures(self) -> list[CheckResult]:
         """One failed check for each cause, that of the status first. A diagnosis is one cause."""
-        first: dict[str, CheckResult] = {}
+        first: dict[object, CheckResult] = {}
         for check in self.checks:
             if check.failure:
-                first.setdefault(check.failure.cause, check)
+                first.setdefault(check.failure.key, check)
         found = sorted(first.values(), key=lambda check: self.status not in check.devices.values())
         return found[:1] if self.diagnosis else found
 
@@ -125,6 +137,7 @@ class Result(Struct, frozen=True, kw_only=True):
     adjustments: tuple[str, ...] = ()  # penalties and overrides that are in the score
     flags: tuple[str, ...] = ()  # for the instructor
     remarks: tuple[str, ...] = ()  # the instructor's own reasons
+    versions: dict[str, str] = {}  # of what graded it
     tasks: tuple[TaskResult, ...]
 
     @property
@@ -148,3 +161,14 @@ class Result(Struct, frozen=True, kw_only=True):
 
     def to_json(self) -> bytes:
         return msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n"
+
+
+def place_of(location: Location, cell: str = "code cell") -> str:
+    if location.cell is None:
+        return f"{location.file}:{location.line}"
+    return f"{location.file}, {cell} {location.cell}, line {location.line}"
+
+
+def quote(frame: Frame, cell: str = "code cell") -> str:
+    remark = "  # leaves a tensor on the cpu" if frame.stray else ""
+    return f"{place_of(frame.location, cell)}  {frame.text}{remark}"

@@ -4,11 +4,9 @@ raw/<digest>.json   a submission's raw result and code, written as soon as it is
 raw/class.json      who handed in what, written when a run is complete
 """
 
-import hashlib
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,30 +15,23 @@ from filelock import FileLock, Timeout
 from msgspec import Struct
 from msgspec.structs import replace
 
-from grader.course.model import PACKAGE, Course, Task, module_of
-from grader.course.secret import read_secret
+from grader.course.keys import Key
 from grader.errors import InputError
 from grader.generated import write_whole
 from grader.intake.entries import Entry
 from grader.intake.roster import Roster, System
 from grader.results import Result
 from grader.submission.files import Submission
-from grader.submission.program import Source
+from grader.submission.source import Source, source_of
+from grader.versions import digest
 
 T = TypeVar("T")
 FORMAT = 1
 
 
-class Stamp(Struct, frozen=True, array_like=True):
-    """All that a task's result depends on, besides the submission."""
-
-    course: str  # its solution, checks and limits
-    setting: str  # the secret, the engine, torch and the devices
-
-
 class Raw(Struct, kw_only=True):
     format: int = FORMAT
-    stamps: dict[str, Stamp]  # by task
+    stamps: dict[str, Key]  # by task
     result: Result
     code: dict[str, Source]  # the files that were graded
 
@@ -91,13 +82,13 @@ class Store:
     def raw(self, digest: str) -> Raw | None:
         return self._read(digest, Raw)
 
-    def stamps(self, digest: str) -> dict[str, Stamp]:
-        """Those of the tasks that have been graded."""
+    def keys(self, digest: str) -> dict[str, Key]:
+        """Return the key that each of a submission's tasks was last graded under."""
         return raw.stamps if (raw := self.raw(digest)) else {}
 
-    def add(self, digest: str, result: Result, work: Submission, stamps: dict[str, Stamp]) -> None:
+    def add(self, digest: str, result: Result, work: Submission, keys: dict[str, Key]) -> None:
         """Record these tasks' results, and keep the earlier ones of any other task."""
-        graded = {task.id: stamps[task.id] for task in result.tasks}
+        graded = {task.id: keys[task.id] for task in result.tasks}
         earlier = self.raw(digest)
         if earlier and (kept := [t for t in earlier.result.tasks if t.id not in graded]):
             graded = earlier.stamps | graded
@@ -110,7 +101,7 @@ class Store:
                 | {d: s for d, s in earlier.result.devices.items() if s == "ran"},
             )
         used = {t.file for t in result.tasks if t.status != "not_attempted"}
-        code = {file: source for file, source in work.files.items() if file in used}
+        code = {file: source_of(data) for file, data in work.files.items() if file in used}
         raw = Raw(stamps=graded, result=replace(result, submission=digest), code=code)
         write_whole(self.out / "raw" / f"{digest}.json", msgspec.json.encode(raw))
 
@@ -127,40 +118,4 @@ class Store:
 
 
 def digest_of(work: Submission) -> str:
-    return _digest([msgspec.json.encode(work)])
-
-
-def engine_digest(*patterns: str) -> str:
-    """Of the package's code in these files. Git may change line ends."""
-    files = (file for pattern in patterns for file in sorted(PACKAGE.glob(pattern)))
-    own = (file for file in files if not file.is_relative_to(PACKAGE / "bundled"))
-    return _digest(file.read_text("utf-8").encode() for file in own)
-
-
-def stamps_for(course: Course, tasks: Sequence[Task], cuda: bool) -> dict[str, Stamp]:
-    engine = engine_digest("judge/*.py", "run/**/*.py", "submission/*.py", "case.py", "points.py")
-    setting = _digest([read_secret(course), f"{version('torch')} {cuda} {engine}".encode()])
-    modules = {module: course_stamp(course, module) for module in {task.module for task in tasks}}
-    return {task.id: Stamp(modules[task.module], setting) for task in tasks}
-
-
-def course_stamp(course: Course, module: str) -> str:
-    """A module's own files, the files that all suites share, and the settings that bear on them."""
-    tests, others = course.root / "tests", set(course.names) - {module}
-    files = [*course.root.glob("conftest.py"), *tests.glob("conftest.py")]
-    files += [
-        *tests.glob(f"answers/{module}.toml"),
-        *tests.glob("public/**/*"),
-        *tests.glob("hidden/**/*"),
-    ]
-    parts = [course.solutions[module].encode()]
-    parts.append(msgspec.json.encode([course.settings.limits, course.settings.hidden_share]))
-    for file in sorted(files):
-        theirs = file.name.startswith("test_") and module_of(file) in others
-        if file.is_file() and not theirs and file.suffix != ".pyc" and file.name[0] != ".":
-            parts += [file.relative_to(course.root).as_posix().encode(), file.read_bytes()]
-    return _digest(parts)
-
-
-def _digest(parts: Iterable[bytes]) -> str:
-    return hashlib.sha256(b"".join(hashlib.sha256(p).digest() for p in parts)).hexdigest()[:32]
+    return digest([msgspec.msgpack.encode(work)])

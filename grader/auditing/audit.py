@@ -1,20 +1,26 @@
 """`grader audit`: every right answer passes, and every wrong one loses marks."""
 
 from collections import Counter
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+import cloudpickle
+
 from grader.auditing.mutants import mutants
 from grader.course import answers
 from grader.course.model import Course, Device, Task
-from grader.course.stubs import Stub
+from grader.course.starter import starter_files
+from grader.errors import GraderFault
+from grader.judge.compiled import CompiledTask
 from grader.judge.diagnosis import diagnose
-from grader.judge.judge import Judge, judged
-from grader.judge.references import References
+from grader.judge.notes import notes_of
+from grader.judge.session import GradingSession
 from grader.judge.verdicts import Verdict, symptoms_of
 from grader.options import RunOptions
 from grader.progress import Progress, counted, silent
+from grader.run.messages import Call
 
 
 @dataclass
@@ -65,64 +71,74 @@ def audit(
     found = Course.find(course)
     found.need_solutions("Audits")
     tasks = found.select(selectors)
+    options, whole = RunOptions(device, hidden=True, simulate=True), Audit()
+    with closing(GradingSession(found, tasks, options)) as session:
+        session.suites.collect(task.module for task in tasks)
+        compiled = session.compile(tasks, jobs, progress)
+        parts = session.in_parallel(partial(_audit_task, session, mutate, secrets), compiled, jobs)
+        audits = dict(counted(parts, len(tasks), "Auditing", progress))
+    for task in tasks:
+        whole.findings += [new for new in audits[task].findings if new not in whole.findings]
+        whole.counts += audits[task].counts
+    return whole
 
-    def audit_all(judge: Judge) -> Audit:
-        whole = Audit()
-        parts = judge.in_parallel(partial(_audit_task, judge, mutate, secrets), tasks, jobs)
-        for part in counted(parts, len(tasks), "Auditing", progress):
-            whole.findings += part.findings
-            whole.counts += part.counts
-        whole.findings.sort(key=lambda finding: finding.partition(":")[0])
-        return whole
 
-    return judged(found, tasks, RunOptions(device, hidden=True, simulate=True), audit_all)
-
-
-def _audit_task(judge: Judge, mutate: bool, secrets: int, task: Task) -> Audit:
-    auditor, bench, own = _Auditor(judge, task), judge.bench, judge.bench.references
-    auditor.basics()
+def _audit_task(
+    session: GradingSession, mutate: bool, secrets: int, compiled: CompiledTask
+) -> tuple[Task, Audit]:
+    auditor = _Auditor(session, compiled)
+    auditor.stub()
+    auditor.right_answers()
     auditor.mistakes()
     if mutate:
         auditor.mutants()
     for number in range(secrets):
-        bench.references = References(bench.course, own.runner, f"audit {number}".encode())
-        auditor.hidden_checks_again(f"under audit secret {number}")
-    bench.references = own
-    return auditor.audit
+        auditor.hidden_checks_again(f"audit {number}".encode(), f"under audit secret {number}")
+    session.suites.finish_fixtures()
+    return compiled.task, auditor.audit
 
 
 class _Auditor:
-    def __init__(self, judge: Judge, task: Task) -> None:
-        self._judge, self._task, self._course = judge, task, judge.bench.course
-        self._try = partial(judge.suite.try_answer, task)
+    def __init__(self, session: GradingSession, compiled: CompiledTask) -> None:
+        task, self._compiled, self._compiler = compiled.task, compiled, session.compiler
+        self._task, self._course, self._has_gpu = task, session.course, "cuda" in session.devices
+        self._try = partial(session.compiler.try_answer, compiled)
         self._notes = answers.notes_on(self._course, task)
         self._solution = answers.solution_of(self._course, task)
         self._right = {"solution": self._solution} | answers.alternatives(self._course, task)
         self._wrong_in_hidden: dict[str, str] = {}  # mistakes that the public checks let through
         self.audit = Audit()
 
-    def basics(self) -> None:
-        task, suite, counts = self._task, self._judge.suite, self.audit.counts
-        if misplaced := suite.rehearse(task).misplaced:
+    def stub(self) -> None:
+        """Check that the stub, among the files that are handed out, imports and earns nothing."""
+        task, file = self._task, f"{self._task.module}.py"
+        files = starter_files(self._course, set(self._course.tasks.values()))
+        process = self._compiler.open(task, files).process
+        process.run(Call(file, task.name, (), cloudpickle.dumps(callable), 0, False))
+        for failure in notes_of(note for note in process.notes if note.kind == "left_out"):
+            self.audit.findings.append(f"{task.module}: the stub does not import: {failure}")
+        if not all(verdict.failure for verdict in self._try(files[file].decode())):
+            self._found("the stub earns points")
+
+    def right_answers(self) -> None:
+        task, counts = self._task, self.audit.counts
+        if misplaced := self._compiled.misplaced:
             self._found(f"on the simulated GPU, the solution fails {misplaced}")
-        checks = {check.id for check in suite.checks(task)}
+        checks = {check.id for check in self._compiled.checks}
         counts.update(tasks=1, checks=len(checks), alternatives=len(self._right) - 1)
         if not task.hints:
             self._found("has no hints")
-        stub = Stub.of(self._course, task.module, [task]).script()
-        if not all(verdict.failure for verdict in self._try(stub)):
-            self._found("the stub earns points")
         for name, source in self._right.items():
             verdicts = self._all_verdicts(name, source)
             self._must_pass(name, verdicts)
-            simulated = (verdict for verdict in verdicts if verdict.check.simulated)
+            simulated = (verdict for verdict in verdicts if verdict.check.device == "simulated")
             counts.update("simulated" if verdict.ran else "not simulated" for verdict in simulated)
 
     def mistakes(self) -> None:
-        known = self._judge.known_mistakes(self._task)
+        known = self._compiled.mistakes
         written = answers.mistakes(self._course, self._task)
         for (diagnosis, symptoms), (mistake, source) in zip(known, written, strict=True):
-            if mistake.needs_cuda and not symptoms and not self._judge.bench.config.cuda:
+            if mistake.needs_cuda and not symptoms and not self._has_gpu:
                 self.audit.counts["mistakes for cuda"] += 1
                 continue
             public = any(not symptom.hidden for symptom in symptoms)
@@ -145,7 +161,7 @@ class _Auditor:
                 kind = "killed"
             elif name in notes.equivalent:
                 kind = "equivalent"
-            elif name in notes.needs_cuda and not self._judge.bench.config.cuda:
+            elif name in notes.needs_cuda and not self._has_gpu:
                 kind = "mutants for cuda"
             else:
                 kind = "survivors"
@@ -155,20 +171,28 @@ class _Auditor:
         for name in notes.equivalent.keys() - alive:
             self._found(f"recorded as equivalent, but no such mutant passes: {name}")
 
-    def hidden_checks_again(self, when: str) -> None:
+    def hidden_checks_again(self, secret: bytes, when: str) -> None:
         """Public checks do not depend on the secret, nor does what they catch."""
+        try:
+            again = partial(
+                self._compiler.try_answer, self._compiler.hidden_part(self._task, secret)
+            )
+        except GraderFault as fault:
+            return self._found(f"solution {when} fails: {fault}")
         for name, source in self._right.items():
-            self._must_pass(f"{name} {when}", [*self._try(source, only_hidden=True)])
+            self._must_pass(f"{name} {when}", [*again(source)])
         for name, source in self._wrong_in_hidden.items():
-            if not any(verdict.failure for verdict in self._try(source, only_hidden=True)):
+            if not any(verdict.failure for verdict in again(source)):
                 self._found(f"the mistake {name!r} gets full marks {when}")
         self.audit.counts["reruns"] += len(self._right) + len(self._wrong_in_hidden)
 
     def _all_verdicts(self, name: str, source: str) -> list[Verdict]:
         """Where there is a real GPU, each verdict of the simulation must be the same as its."""
         verdicts = [*self._try(source)]
-        real = {v.check.id: v for v in verdicts if v.ran and v.check.where == "cuda"}
-        for ours in (v for v in verdicts if v.ran and v.check.simulated and v.check.id in real):
+        real = {v.check.id: v for v in verdicts if v.ran and v.check.device == "cuda"}
+        for ours in (
+            v for v in verdicts if v.ran and v.check.device == "simulated" and v.check.id in real
+        ):
             self.audit.counts["compared"] += 1
             if bool(ours.failure) != bool(real[ours.check.id].failure):
                 self.audit.counts["disagreements"] += 1
@@ -179,7 +203,7 @@ class _Auditor:
     def _must_pass(self, name: str, verdicts: list[Verdict]) -> None:
         for verdict in verdicts:
             if failure := verdict.failure:
-                where = f"{verdict.check.id} on {verdict.check.where}"
+                where = f"{verdict.check.id} on {verdict.check.device}"
                 return self._found(f"{name} fails {where}: {failure.cause} {failure.detail}")
 
     def _found(self, finding: str) -> None:
@@ -188,5 +212,5 @@ class _Auditor:
 
 def _is_slip(verdict: Verdict) -> bool:
     """Whether an edit broke the code in a way that its author cannot have meant."""
-    troubles = [outcome.trouble for outcome in verdict.outcomes if outcome.trouble]
-    return any(t.kind == "syntax" or t.name == "NameError" for t in troubles)
+    errors = [outcome.error for outcome in verdict.outcomes if outcome.error]
+    return any(error.kind == "syntax" or error.name == "NameError" for error in errors)

@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING
 
 from grader.batch.pending import Pending
 from grader.batch.publishing import Grades, publish, students_of
+from grader.course.keys import module_keys
 from grader.course.model import Course, Device
 from grader.errors import InputError
-from grader.gpus import count_gpus
+from grader.gpus import count_gpus, devices_for
 from grader.intake.download import read_class
 from grader.intake.roster import Roster, read_sheet
 from grader.intake.systems import KnownNames
 from grader.options import RunOptions
 from grader.progress import Progress, silent
-from grader.store import Batch, Store, stamps_for
+from grader.store import Batch, Store
 
 if TYPE_CHECKING:
     from grader.cluster.client import Cluster
@@ -32,6 +33,7 @@ def grade(
     device: Device = "auto",
     trusted: bool = False,
     scheduler: str = "",
+    rerun: bool = False,
     progress: Progress = silent,
 ) -> Grades:
     """Grade every submission in `source` with all checks, and write the reports to `out`."""
@@ -63,9 +65,15 @@ def grade(
             cuda=cuda,
         )
         policy, _ = students_of(found, batch, store.out)  # a slip in a table shows before the wait
-        if pending := Pending(works, stamps_for(found, policy.tasks, cuda), store, progress):
+        keys = module_keys(
+            found, policy.tasks, devices_for(cuda), cluster.packages if cluster else ()
+        )
+        by_task = {task.id: keys[task.module] for task in policy.tasks}
+        if pending := Pending(works, by_task, store, progress, rerun):
             device, protect = "cuda" if cuda else "cpu", (source, store.out)
-            options = RunOptions(device, hidden=True, confine=not trusted, protect=protect)
+            options = RunOptions(
+                device, hidden=True, confine=not trusted, protect=protect, rerun=rerun
+            )
             if cluster:
                 batch.faults = pending.run_on(cluster, found, options)
                 cluster.close()  # before the reports are written in forks

@@ -4,33 +4,34 @@ Both ways return the grader's faults, by digest. A next run tries those submissi
 """
 
 from collections.abc import Iterator
+from contextlib import closing
 from typing import TYPE_CHECKING
 
+from grader.course.keys import Key
 from grader.course.model import Course
 from grader.intake.download import Work
 from grader.options import RunOptions
 from grader.progress import Progress, counted
 from grader.results import Result
-from grader.store import Stamp, Store, digest_of
+from grader.store import Store, digest_of
 from grader.submission.files import Submission
 
 if TYPE_CHECKING:  # with nothing to run, neither pytest nor torch is imported
     from grader.cluster.client import Cluster
-    from grader.judge.judge import Judge
-
-_MANY = 8  # submissions, among which most tasks will be got wrong
 
 
 class Pending:
+    """`keys` has the current key of each task. With `rerun`, no stored result counts."""
+
     def __init__(
-        self, works: list[Work], stamps: dict[str, Stamp], store: Store, progress: Progress
+        self, works: list[Work], keys: dict[str, Key], store: Store, progress: Progress, rerun: bool
     ) -> None:
-        self._stamps, self._store, self._progress = stamps, store, progress
+        self._keys, self._store, self._progress = keys, store, progress
         self._stale: dict[str, tuple[Work, list[str]]] = {}  # by digest: the tasks to run
         for work in counted(works, len(works), "Reading", progress):
             work.entry.digest = digest_of(work.read())
-            done = store.stamps(work.entry.digest)
-            if stale := [task for task, stamp in stamps.items() if done.get(task) != stamp]:
+            done = {} if rerun else store.keys(work.entry.digest)
+            if stale := [task for task, key in keys.items() if done.get(task) != key]:
                 self._stale[work.entry.digest] = work, stale
         self._tasks = [*{task for _, tasks in self._stale.values() for task in tasks}]
 
@@ -38,17 +39,15 @@ class Pending:
         return len(self._stale)
 
     def run_here(self, course: Course, options: RunOptions, jobs: int | None) -> dict[str, str]:
-        from grader.judge.judge import judged
+        from grader.judge.session import GradingSession
 
-        def run_all(judge: "Judge") -> dict[str, str]:
-            def run_one(digest: str) -> tuple[str, str]:
-                _, submission, tasks = self._read(digest)
-                return self._keep(digest, submission, judge.try_to_grade(submission, tasks))
+        def run_one(digest: str) -> tuple[str, str]:
+            _, submission, tasks = self._read(digest)
+            return self._keep(digest, submission, session.try_to_grade(submission, tasks))
 
-            judge.prepare(judge.tasks, jobs, self._progress, mistakes=len(self) >= _MANY)
-            return self._faults(judge.in_parallel(run_one, list(self._stale), jobs))
-
-        return judged(course, course.select(self._tasks), options, run_all)
+        with closing(GradingSession(course, course.select(self._tasks), options)) as session:
+            session.prepare(session.tasks, jobs, self._progress)
+            return self._faults(session.in_parallel(run_one, list(self._stale), jobs))
 
     def run_on(self, cluster: "Cluster", course: Course, options: RunOptions) -> dict[str, str]:
         graded = cluster.grade(course, self._tasks, options, map(self._read, self._stale))
@@ -63,7 +62,7 @@ class Pending:
             return digest, "The submission changed while it waited. Grade again."
         if isinstance(graded, str):
             return digest, graded
-        self._store.add(digest, graded, submission, self._stamps)
+        self._store.add(digest, graded, submission, self._keys)
         return digest, ""
 
     def _faults(self, outcomes: Iterator[tuple[str, str]]) -> dict[str, str]:

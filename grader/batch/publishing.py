@@ -107,7 +107,7 @@ def _similar(
 ) -> Sequence[Pair]:
     modules = dict.fromkeys(task.module for task in policy.tasks)
     every_task = set(course.tasks.values())
-    stubs = "\n".join(Stub.of(course, module, every_task).script() for module in modules)
+    stubs = "\n".join(Stub.of(course, f"{module}.py", every_task).script() for module in modules)
     solutions = listing({f"{module}.py": course.solutions[module] for module in modules})
     pairs = similarity.similar_pairs(work, similarity.runs_in(stubs), similarity.runs_in(solutions))
 

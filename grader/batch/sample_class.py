@@ -69,7 +69,8 @@ def _write_class(course: Course, tasks: list[Task], folder: Path) -> None:
         for module in course.names:
             _write(folder / student / f"{module}.py", rewritten(course, module, rewrite))
     for module in course.names:
-        _write(folder / "untouched" / f"{module}.py", Stub.of(course, module, tasks).script())
+        file = f"{module}.py"
+        _write(folder / "untouched" / file, Stub.of(course, file, tasks).script())
     shutil.make_archive(str(folder / "zipped"), "zip", folder, "a-few-slips")
     _write(folder / "wrong-file.pdf", "%PDF-1.7")
 

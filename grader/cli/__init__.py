@@ -5,23 +5,38 @@ import gc
 import os
 import sys
 from contextlib import nullcontext
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
 
 import typer
 
-from grader.cli import authors, instructors, students
-from grader.cli.shared import stderr, workflow_commands
+from grader.cli.shared import stderr, stdout, workflow_commands
 from grader.errors import GraderFault, InputError
 from grader.reports import github
 from grader.reports.terminal import say
 from grader.run.launch import ONE_THREAD
+from grader.versions import versions
 
 app = typer.Typer(
     help="PyTorch exercises and their autograder.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for commands in (students, instructors, authors):
-    app.add_typer(commands.app)
+for group in ("students", "instructors", "authors"):
+    if find_spec(f"grader.cli.{group}"):  # a handout has only the first
+        app.add_typer(import_module(f"grader.cli.{group}").app)
+
+
+@app.callback(invoke_without_command=True)
+def options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the versions that grade.")
+    ] = False,
+) -> None:
+    if version:
+        say(stdout, "\n".join(f"{name} {number}" for name, number in versions().items()))
+        raise typer.Exit
 
 
 def main() -> None:

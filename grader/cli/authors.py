@@ -7,14 +7,7 @@ import typer
 from typer import Argument, Option
 
 import grader
-from grader.cli.shared import (
-    Device,
-    Folder,
-    Jobs,
-    Selectors,
-    stderr,
-    stdout,
-)
+from grader.cli.shared import Device, Folder, Jobs, Selectors, stderr, stdout
 from grader.reports.terminal import progress_bar, relative_path, say
 
 PANEL = "For authors"
@@ -30,10 +23,8 @@ def new_course(
 ) -> None:
     """Start a course, with a sample task or with copies of bundled modules."""
     made = grader.new_course(folder, modules=modules or ())
-    say(
-        stdout,
-        f"{relative_path(folder)} is a course with {', '.join(made.names)}. In it, try: grader audit",
-    )
+    where, names = relative_path(folder), ", ".join(made.names)
+    say(stdout, f"{where} is a course with {names}. In it, try: grader audit")
 
 
 @app.command(rich_help_panel=PANEL)

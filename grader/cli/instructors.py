@@ -7,16 +7,7 @@ import typer
 from typer import Argument, Option
 
 import grader
-from grader.cli.shared import (
-    Device,
-    Folder,
-    Jobs,
-    Only,
-    Out,
-    Trusted,
-    stderr,
-    stdout,
-)
+from grader.cli.shared import Device, Folder, Jobs, Only, Out, Trusted, stderr, stdout
 from grader.errors import GraderFault
 from grader.points import points
 from grader.reports.terminal import progress_bar, relative_path, say, show_class, show_some
@@ -71,6 +62,7 @@ def grade(
     scheduler: Annotated[
         str, Option(metavar="ADDRESS", help="Grade on this Dask scheduler's workers.")
     ] = "",
+    rerun: Annotated[bool, Option("--rerun", help="Ignore stored results.")] = False,
 ) -> None:
     """Grade a class with public and hidden checks, each submission confined.
 
@@ -87,6 +79,7 @@ def grade(
             device=device,
             trusted=trusted,
             scheduler=scheduler,
+            rerun=rerun,
             progress=progress,
         )
     _conclude(grades, out)
@@ -122,11 +115,8 @@ def gradebook(
             progress=progress,
         )
     show_some(stdout, filled.notes, most=len(filled.notes))
-    say(
-        stdout,
-        f"{filled.written} grades are in the column {filled.column} of {relative_path(filled.file)}",
-        "bold",
-    )
+    where = f"the column {filled.column} of {relative_path(filled.file)}"
+    say(stdout, f"{filled.written} grades are in {where}", "bold")
 
 
 @export.command()
@@ -171,10 +161,8 @@ def _conclude(grades: "Grades", out: Path) -> None:
         )
     for file in grades.kept:
         say(stdout, f"A file that had been edited is kept as {relative_path(file)}", "yellow")
-    say(
-        stdout,
-        f"Class page  {relative_path(out / 'index.html')}\nGrades      {relative_path(out / 'grades.csv')}",
-    )
+    say(stdout, f"Class page  {relative_path(out / 'index.html')}")
+    say(stdout, f"Grades      {relative_path(out / 'grades.csv')}")
     if grades.faults:
         raise GraderFault(
             f"{len(grades.faults)} students were not graded. Run this again to retry."

@@ -47,7 +47,7 @@ def check(
     trusted: Trusted = False,
 ) -> None:
     """Check one submission. Exits with 0 if everything passed, and with 1 if not."""
-    found = Course.find(course)
+    found = Course.find(course, selectors or ())
     submission = submission or found.root / "exercises"
     with progress_bar(stderr) as progress:
         result = grader.check(
@@ -59,11 +59,8 @@ def check(
             trusted=trusted,
             progress=progress,
         )
-    folder = (
-        f"{relative_path(submission if submission.is_dir() else submission.parent)}/".removeprefix(
-            "./"
-        )
-    )
+    parent = submission if submission.is_dir() else submission.parent
+    folder = f"{relative_path(parent)}/".removeprefix("./")
     show_result(stdout, result, folder)
     safe = result.for_student(full_feedback=found.settings.full_feedback)
     if json:

@@ -3,15 +3,17 @@
 import logging
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import islice
 from typing import Any, TypeVar
 
-from grader.cluster.job import Job, refusal, versions
+from grader.cluster.job import Job, refusal, required_versions
 from grader.course.model import Course, Device
 from grader.course.packaging import whole_course
 from grader.errors import GraderFault, InputError
+from grader.judge.compiled import CompiledTask
+from grader.judge.session import GradingSession
 from grader.options import RunOptions
 from grader.results import Result
 from grader.submission.files import Submission
@@ -33,6 +35,7 @@ class Cluster:
     """`address` is the scheduler's, or the name of its `--scheduler-file`."""
 
     def __init__(self, address: str) -> None:
+        self.packages: set[str] = set()  # a digest of what each worker has installed
         logging.getLogger("distributed.client").disabled = True  # errors are raised, in our words
         where: dict[str, Any] = {
             "scheduler_file" if address.endswith(".json") else "address": address
@@ -60,7 +63,8 @@ class Cluster:
                 )
             else:
                 gpus.append(found[1])
-                refusals.append(refusal(name, found[0], versions()))
+                self.packages.add(found[2])
+                refusals.append(refusal(name, found[0], required_versions()))
                 if device == "cuda" and not found[1]:
                     refusals.append(f"The worker {name} is refused: it has no CUDA GPU.")
         if any(refusals):
@@ -81,7 +85,8 @@ class Cluster:
         flying: dict[distributed.Future[Any], tuple[K, Submission]] = {}
         # A worker may share this machine's files after all.
         options = replace(options, protect=(*options.protect, *course.secrets))
-        job = Job(whole_course(course), tasks, options, versions())
+        compiled = _compile(course, tasks, options)
+        job = Job(whole_course(course), tasks, compiled, options, required_versions())
         processes = client.submit(worker.WorkerPool, job, pure=False)
         try:
             while True:
@@ -111,6 +116,15 @@ class Cluster:
                 return int(threads)
             time.sleep(0.5)
         raise GraderFault(f"The cluster has had no worker for {_PATIENCE} s.")
+
+
+def _compile(course: Course, tasks: list[str], options: RunOptions) -> list[CompiledTask]:
+    """Compile once for all workers. Only a machine with a GPU can compile for cuda, so they do."""
+    if options.device == "cuda":
+        return []
+    own = replace(options, confine=False)  # no student's code runs here
+    with closing(GradingSession(course, course.select(tasks), own)) as session:
+        return session.compile(session.tasks, jobs=1)  # Dask's threads would not survive a fork
 
 
 def _outcome(future: Any) -> Result | str:

@@ -1,12 +1,13 @@
 """What a worker is told about a run, and what it must have in common with the client."""
 
-import platform
 from dataclasses import dataclass
-from functools import cache
-from importlib.metadata import version
+from typing import TYPE_CHECKING
 
 from grader.options import RunOptions
-from grader.store import engine_digest
+from grader.versions import VERSION, engine_digest, versions
+
+if TYPE_CHECKING:
+    from grader.judge.compiled import CompiledTask
 
 Versions = dict[str, str]
 
@@ -15,17 +16,17 @@ Versions = dict[str, str]
 class Job:
     course: dict[str, bytes]  # its files, with the solutions and the secret
     tasks: list[str]
+    compiled: "list[CompiledTask]"  # those that the client could compile
     options: RunOptions
     versions: Versions
 
 
-@cache
-def versions() -> Versions:
+def required_versions() -> Versions:
     """A build of torch for the cpu and one for cuda count as the same version."""
     return {
-        "torchgrader": f"{version('torchgrader')} ({engine_digest('**/*.py')[:8]})",
-        "torch": version("torch").partition("+")[0],
-        "Python": ".".join(platform.python_version_tuple()[:2]),
+        "torchgrader": f"{VERSION} ({engine_digest('**/*.py')[:8]})",
+        "torch": versions()["torch"].partition("+")[0],
+        "Python": versions()["Python"].rpartition(".")[0],
     }
 
 

@@ -5,7 +5,7 @@ import pickle
 import shutil
 import socket
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from grader.cluster.job import Job
 from grader.course.model import Course
 from grader.errors import GraderFault, InputError
 from grader.generated import write_whole
-from grader.judge.judge import Judge, judged
+from grader.judge.session import GradingSession
 from grader.run.channel import Channel
 
 
@@ -33,17 +33,15 @@ def _work(worker: Channel, folder: Path, job: Job, gpu: int | None, threads: int
     for name, data in job.course.items():
         write_whole(folder / name, data)
     course = Course.find(folder)
-
-    def serve(judge: Judge) -> None:
-        seats = judge.bench.seats(threads) if gpu is None else [gpu]
-        judge.bench.launcher.gpu = seats[0]
-        judge.prepare(judge.tasks)
-        worker.send(pickle.dumps(seats))
-        while True:
-            worker.send(pickle.dumps(judge.try_to_grade(*pickle.loads(worker.receive()))))
-
     options = replace(job.options, protect=(folder, *job.options.protect))
-    judged(course, course.select(job.tasks), options, serve)
+    with closing(GradingSession(course, course.select(job.tasks), options)) as session:
+        gpus = session.gpus_for(threads) if gpu is None else [gpu]
+        session.launcher.use_gpu(gpus[0])
+        session.compiled |= {compiled.task: compiled for compiled in job.compiled}
+        session.prepare(session.tasks, jobs=1)
+        worker.send(pickle.dumps(gpus))
+        while True:
+            worker.send(pickle.dumps(session.try_to_grade(*pickle.loads(worker.receive()))))
 
 
 if __name__ == "__main__":

@@ -14,21 +14,22 @@ from typing import Any
 
 from distributed import get_worker
 
-from grader.cluster.job import Job, Versions, refusal, versions
+from grader.cluster.job import Job, Versions, refusal, required_versions
 from grader.errors import GraderFault, InputError
 from grader.gpus import count_gpus
 from grader.results import Result
 from grader.run.channel import Channel
 from grader.run.launch import ONE_THREAD
 from grader.submission.files import Submission
+from grader.versions import packages_digest
 
 
-def describe() -> tuple[Versions, int]:
-    return versions(), count_gpus("auto")
+def describe() -> tuple[Versions, int, str]:
+    return required_versions(), count_gpus("auto"), packages_digest()
 
 
 class WorkerPool:
-    """One for each of a worker's threads, started on demand.
+    """It has a process for each of a worker's threads, started on demand.
 
     This is the result of a task, so Dask lets go of it, and the processes end, with the run.
     """
@@ -42,7 +43,9 @@ class WorkerPool:
 
     def grade(self, submission: Submission, tasks: list[str]) -> Result | str:
         name = f"{get_worker().name}"
-        if refused := refusal(name, versions(), self._job.versions):  # it may have joined late
+        if refused := refusal(
+            name, required_versions(), self._job.versions
+        ):  # it may have joined late
             raise InputError(refused)
         try:
             idle = self._processes()
@@ -83,11 +86,11 @@ class WorkerProcess:
         self._channel = Channel(ours)
         self._stop = weakref.finalize(self, _stop, ours, process, folder)
         try:
-            seats: list[int] = self._ask((self._job, self._gpu, worker.state.nthreads))
+            gpus: list[int] = self._ask((self._job, self._gpu, worker.state.nthreads))
         except (EOFError, ConnectionError):
             raise GraderFault("Its judge did not start. See the worker's log.") from None
-        self._gpu = seats[0]
-        return seats
+        self._gpu = gpus[0]
+        return gpus
 
     def grade(self, submission: Submission, tasks: list[str]) -> Result | str:
         """A judge that dies is replaced, and the submission gets a second try."""

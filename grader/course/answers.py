@@ -1,6 +1,7 @@
 """A course's other answers, in `tests/answers/`: named mistakes and valid alternatives."""
 
 import ast
+import codecs
 import tomllib
 from functools import lru_cache
 from typing import Annotated
@@ -11,6 +12,7 @@ from msgspec import Meta, Struct
 from grader.course.model import Course, Definition, Task, marker
 from grader.errors import InputError
 from grader.submission.program import Program
+from grader.submission.selection import NameGraph
 
 _parse_toml = lru_cache(1)(tomllib.loads)  # the tasks of a module come one after another
 
@@ -46,10 +48,11 @@ def notes_on(course: Course, task: Task) -> Notes:
 def alternatives(course: Course, task: Task) -> dict[str, str]:
     """The definitions called `Name` or `Name__anything`, each as an answer's source."""
     file = course.root / "tests" / "answers" / f"{task.module}.py"
-    program = Program(file.name, file.read_text("utf-8-sig") if file.exists() else "")
+    program = Program(file.name, file.read_bytes() if file.exists() else b"")
     return {
         name: f"{_source(program, name)}\n{task.name} = {name}\n"
-        for name in program.binders
+        for statement in program.statements
+        for name in sorted(statement.binds)
         if name == task.name or name.startswith(f"{task.name}__")
     }
 
@@ -61,14 +64,13 @@ def solution_of(course: Course, task: Task) -> str:
 
 @lru_cache(1)
 def _bare(solutions: str) -> Program:
-    program = Program("solutions", solutions)
-    for statement in program.statements:
-        if isinstance(node := statement.node, Definition) and (mark := marker(node, "task")):
-            program.lines[mark.lineno - 1 : mark.end_lineno] = _blank(mark)
+    lines = solutions.split("\n")
+    for node in ast.parse(solutions).body:
+        if isinstance(node, Definition) and (mark := marker(node, "task")):
+            lines[mark.lineno - 1 : mark.end_lineno] = _blank(mark)
             if ast.get_docstring(node) and len(node.body) > 1:
-                docstring = node.body[0]
-                program.lines[docstring.lineno - 1 : docstring.end_lineno] = _blank(docstring)
-    return program
+                lines[node.body[0].lineno - 1 : node.body[0].end_lineno] = _blank(node.body[0])
+    return Program("solutions", codecs.BOM_UTF8 + "\n".join(lines).encode())
 
 
 def mistakes(course: Course, task: Task) -> list[tuple[Mistake, str]]:
@@ -92,9 +94,10 @@ def _blank(node: ast.expr | ast.stmt) -> list[str]:
 
 
 def _source(program: Program, name: str) -> str:
+    """Return the file with only its imports, and the statements that bear on one name."""
     kept: set[int] = set()
-    imports = [s for s in program.statements if isinstance(s.node, ast.Import | ast.ImportFrom)]
-    for statement in [*imports, *program.needed_for([name])]:
+    imports = [statement for statement in program.statements if statement.is_import]
+    for statement in [*imports, *NameGraph(program.statements).bearing_on(name)]:
         parts = [statement.node, *getattr(statement.node, "decorator_list", [])]
         first = min(getattr(part, "lineno", statement.line) for part in parts)
         kept.update(range(first - 1, getattr(statement.node, "end_lineno", first)))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from grader.course.model import Course, Task
 from grader.course.notebooks import notebook_of
+from grader.course.starter import starter_files
 from grader.course.stubs import Stub
 from grader.generated import GeneratedFiles, State
 
@@ -18,10 +19,8 @@ def build(*, course: str | Path | None = None, check: bool = False) -> dict[str,
 
 
 def exercise_files(course: Course, tasks: Sequence[Task]) -> dict[str, bytes]:
-    """A script and a notebook for each module that has one of these tasks."""
-    files = {}
+    """Return the starter for these tasks, and a notebook for each of their modules."""
+    files = starter_files(course, tasks)
     for module in dict.fromkeys(task.module for task in tasks):
-        stub = Stub.of(course, module, tasks)
-        files[f"{module}.py"] = stub.script().encode()
-        files[f"{module}.ipynb"] = notebook_of(stub).encode()
+        files[f"{module}.ipynb"] = notebook_of(Stub.of(course, f"{module}.py", tasks)).encode()
     return files

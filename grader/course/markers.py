@@ -30,5 +30,5 @@ def task(
 
 
 def given(definition: T) -> T:
-    """Copy the helper below into the stub. All other helpers stay out of it."""
+    """Hand out a helper, as `@given`, or a constant, as `EPS = given(1e-5)`. No other is."""
     return definition

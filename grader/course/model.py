@@ -2,9 +2,10 @@
 
 import ast
 import difflib
+import sys
 import tomllib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,11 +16,16 @@ from msgspec import Meta, Struct
 
 from grader.course.assignments import Assignment
 from grader.errors import InputError
+from grader.sizes import MB
+from grader.submission.program import Program
+from grader.submission.source import is_code, source_of
 
 PACKAGE = Path(__file__).resolve().parents[1]
 BUNDLED = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parent
 RECORDED = Path("tests/public/recorded")  # only in a handout
 TASK_LIST = RECORDED / "tasks.json"
+SUITES = ("public", "hidden")
+MAX_SOLUTIONS = 256 * MB  # with their data, which every submission is given
 
 Definition = ast.FunctionDef | ast.ClassDef
 Device = Literal["auto", "cpu", "cuda"]
@@ -61,6 +67,7 @@ class Task(Struct, frozen=True, cache_hash=True, forbid_unknown_fields=True):
     also: tuple[str, ...] = ()
     forbid: tuple[str, ...] = ()
     hints: tuple[str, ...] = ()
+    arity: int = 0  # how many arguments it must be called with
 
     @property
     def id(self) -> str:
@@ -75,14 +82,25 @@ class Course:
     tasks: dict[str, Task]
 
     @classmethod
-    def find(cls, folder: str | Path | None = None) -> "Course":
-        """Read the course in `folder`, else the one in or above here, else the bundled one."""
-        here = Path.cwd()
-        for root in [Path(folder)] if folder else [here, *here.parents, BUNDLED]:
-            if (settings := _read_settings(root / "pyproject.toml")) is not None:
-                return cls._read(root.resolve(), settings)
+    def find(cls, folder: str | Path | None = None, selectors: Sequence[str] = ()) -> "Course":
+        """Read the course in `folder`, else the one in or above here, else an installed one.
+
+        Of several installed handouts, the first that knows the `selectors` is taken.
+        """
+        for course in cls._among([Path(folder)] if folder else [Path.cwd(), *Path.cwd().parents]):
+            return course
+        editable = (Path(entry) for entry in sys.path if Path(entry, TASK_LIST).exists())
+        roots = [] if folder else [BUNDLED, *sorted(PACKAGE.glob("handouts/*")), *editable]
+        if installed := list(cls._among(roots)):
+            return max(installed, key=lambda course: {*selectors} <= {*course.selectors})
         where = folder or "This folder"
         raise InputError(f"{where} is not a course: it has no pyproject.toml with [tool.grader].")
+
+    @classmethod
+    def _among(cls, roots: Sequence[Path]) -> "Iterator[Course]":
+        for root in roots:
+            if (settings := _read_settings(root / "pyproject.toml")) is not None:
+                yield cls._read(root.resolve(), settings)
 
     @classmethod
     def _read(cls, root: Path, settings: Settings) -> "Course":
@@ -95,10 +113,8 @@ class Course:
             raise InputError(f"No file in {root / 'solutions'} declares a @task.")
         course = cls(root, settings, solutions, {task.id: task for task in tasks})
         for name, assignment in settings.assignments.items():
-            where, known = (
-                f"{root / 'pyproject.toml'}: the assignment {name}",
-                {*course.names, *course.tasks},
-            )
+            where = f"{root / 'pyproject.toml'}: the assignment {name}"
+            known = {*course.names, *course.tasks}
             if name in known:
                 raise InputError(f"{where} has the name of a module. Give it another.")
             if unknown := [s for s in (*assignment.tasks, *assignment.weights) if s not in known]:
@@ -116,9 +132,9 @@ class Course:
     @property
     def private(self) -> Path:
         """Beside the course, unless that is in an installed package, which upgrades replace."""
-        import typer  # the template imports this module, and has no use for typer
+        import typer  # the fork server imports this module, and has no use for typer
 
-        installed = self.root == PACKAGE / "bundled"
+        installed = self.root.is_relative_to(PACKAGE)
         return Path(typer.get_app_dir("torchgrader")) if installed else self.root / ".grader"
 
     @property
@@ -142,10 +158,34 @@ class Course:
             names[task.module].append(task.name)
         return dict(names)
 
+    @property
+    def selectors(self) -> list[str]:
+        return [*self.names, *self.tasks, *self.settings.assignments]
+
+    @cached_property
+    def files(self) -> dict[str, bytes]:
+        """Everything under `solutions/`, by its path there."""
+        folder = self.root / "solutions"
+        if sum(file.stat().st_size for file in paths_under(folder)) > MAX_SOLUTIONS:
+            raise InputError(f"{folder} holds over {MAX_SOLUTIONS // MB} MB. Move some data out.")
+        return files_under(folder)
+
+    def sources(self, module: str) -> dict[str, bytes]:
+        """Return a module's solution, the files that it may import, and all the data."""
+        found = {name: data for name, data in self.files.items() if not is_code(name)}
+        queue = [f"{module}.py"]
+        for name in queue:
+            found[name] = self.files[name]
+            words = Program(name, found[name]).imported_words | {"__init__"}
+            named = (
+                other for other in self.files if words & {Path(other).stem, other.split("/")[0]}
+            )
+            queue += [other for other in named if is_code(other) and other not in queue]
+        return found
+
     def select(self, selectors: Sequence[str]) -> list[Task]:
         """The tasks that these tasks, modules and assignments name, or all of them."""
-        assignments = self.settings.assignments
-        known = [*self.names, *self.tasks, *assignments]
+        assignments, known = self.settings.assignments, self.selectors
         for selector in selectors:
             if selector not in known:
                 close = [name for name in known if name.lower().endswith(f".{selector.lower()}")]
@@ -185,6 +225,19 @@ def marker(node: ast.stmt, name: str) -> ast.expr | None:
     return None
 
 
+def paths_under(folder: Path) -> list[Path]:
+    """List the files in a folder, without bytecode and dotfiles."""
+    names = (file.relative_to(folder) for file in sorted(folder.rglob("*")) if file.is_file())
+    return [
+        folder / n for n in names if not any(p[0] == "." or p == "__pycache__" for p in n.parts)
+    ]
+
+
+def files_under(root: Path, folder: str = ".") -> dict[str, bytes]:
+    """Read the files in a folder of `root`, by their paths from `root`."""
+    return {f.relative_to(root).as_posix(): f.read_bytes() for f in paths_under(root / folder)}
+
+
 def read_task_list(handout: Path) -> list[Task]:
     try:
         return msgspec.json.decode((handout / TASK_LIST).read_bytes(), type=list[Task])
@@ -205,8 +258,8 @@ def _read_settings(file: Path) -> Settings | None:
 def _read_solutions(folder: Path, order: Sequence[str]) -> dict[str, str]:
     names = [*order, *sorted(file.stem for file in folder.glob("[!_.]*.py"))]
     try:
-        return {name: (folder / f"{name}.py").read_text("utf-8-sig") for name in names}
-    except (OSError, UnicodeError) as error:
+        return {name: str(source_of((folder / f"{name}.py").read_bytes())) for name in names}
+    except OSError as error:
         raise InputError(f"Cannot read the modules in {folder}: {error}") from None
 
 
@@ -221,8 +274,16 @@ def _declared_tasks(module: str, source: str) -> list[Task]:
         if isinstance(node, Definition) and (call := marker(node, "task")):
             try:
                 fields = {k.arg: ast.literal_eval(k.value) for k in getattr(call, "keywords", [])}
-                tasks.append(msgspec.convert({**fields, "module": module, "name": node.name}, Task))
+                fields |= {"module": module, "name": node.name, "arity": _arity(node)}
+                tasks.append(msgspec.convert(fields, Task))
             except (ValueError, msgspec.ValidationError) as error:
                 problem = f"@task takes literal keyword arguments: {error}"
                 raise InputError(f"{file}:{call.lineno}: {problem}") from None
     return tasks
+
+
+def _arity(node: Definition) -> int:
+    if isinstance(node, ast.FunctionDef):
+        return len(node.args.posonlyargs + node.args.args) - len(node.args.defaults)
+    methods = (part for part in node.body if isinstance(part, ast.FunctionDef))
+    return next((_arity(method) - 1 for method in methods if method.name == "__init__"), 0)

@@ -1,25 +1,73 @@
 """The engine and a course as files, for wherever this repository is not."""
 
+import re
 import tomllib
+import zlib
 from datetime import datetime
-from pathlib import Path
+from typing import Any
 
 import msgspec
 import tomli_w
 
-from grader.course.model import BUNDLED, PACKAGE, Course, Settings
+from grader.course.keys import mentioned_files
+from grader.course.model import BUNDLED, PACKAGE, Course, Settings, Task, files_under
 from grader.course.secret import read_secret
 
+# The sample course stays out of both: its solution is also that of every course made from it.
+_NEVER = ("grader/bundled/", "grader/handouts/", "templates/course/")
+_NOT_FOR_STUDENTS = (
+    *(f"grader/{name}" for name in ("auditing", "batch", "cluster", "exports", "intake", "policy")),
+    *(f"grader/{name}.py" for name in ("cli/authors", "cli/instructors", "similarity", "store")),
+    *(f"grader/course/{name}.py" for name in ("exercises", "notebooks", "packaging", "scaffold")),
+    *(f"grader/reports/{name}.py" for name in ("folder", "standings", "table")),
+    *("grader/student/handout.py", "templates/gradescope", "templates/handout"),
+)
+_INSTRUCTORS_PACKAGES = ("filelock", "nbformat", "python-dateutil", "pyyaml", "tomli-w", "tzdata")
 
-def engine_files(settings: Settings) -> dict[str, bytes]:
-    """Its code and templates, and its own pyproject.toml with these settings in it."""
-    project = tomllib.loads((BUNDLED / "pyproject.toml").read_text("utf-8"))
+
+def whole_engine(settings: Settings) -> dict[str, bytes]:
+    """Return the engine's code and templates, and its pyproject.toml with these settings in it."""
+    return _engine(_project(), settings, _NEVER)
+
+
+def handout_engine(settings: Settings, first: Task) -> dict[str, bytes]:
+    """Return only what students use, as a package that installs beside other handouts."""
+    project, checksum = _project(), zlib.crc32(f"{settings.title} {first.id}".encode())
+    name, wheel = f"handout-{checksum:08x}", project["tool"]["hatch"]["build"]["targets"]["wheel"]
+    needed = [
+        need
+        for need in project["project"]["dependencies"]
+        if _name(need) not in _INSTRUCTORS_PACKAGES
+    ]
+    project["project"] |= {"name": name, "dependencies": needed}
+    wheel["sources"] |= {part: f"grader/handouts/{name}/{part}" for part in ("exercises", "tests")}
+    wheel["force-include"]["pyproject.toml"] = f"grader/handouts/{name}/pyproject.toml"
+    return _engine(project, settings, (*_NEVER, *_NOT_FOR_STUDENTS))
+
+
+def requirement(package: str) -> str:
+    """Return a package's name with the versions of it that the engine is tested on."""
+    return next(
+        str(need) for need in _project()["project"]["dependencies"] if _name(need) == package
+    )
+
+
+def _project() -> dict[str, Any]:
+    return tomllib.loads((BUNDLED / "pyproject.toml").read_text("utf-8"))
+
+
+def _name(requirement: str) -> str:
+    return re.split(r"[^\w-]", requirement)[0]
+
+
+def _engine(
+    project: dict[str, Any], settings: Settings, without: tuple[str, ...]
+) -> dict[str, bytes]:
     del project["project"]["optional-dependencies"], project["project"]["readme"]
     del project["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]["LICENSE"]
     project["tool"] = course_tools(settings) | {"hatch": project["tool"]["hatch"]}
     files = files_under(PACKAGE.parent, "grader") | files_under(BUNDLED, "templates")
-    # The sample course stays out: its solution is also that of every course made from it.
-    files = {name: data for name, data in files.items() if not name.startswith("templates/course/")}
+    files = {name: data for name, data in files.items() if not name.startswith(without)}
     files["grader/LICENSE"] = (BUNDLED / "LICENSE").read_bytes()
     return files | {"pyproject.toml": tomli_w.dumps(project).encode()}
 
@@ -32,8 +80,9 @@ def whole_course(course: Course) -> dict[str, bytes]:
     }
     for folder in ("solutions", "tests/public", "tests/hidden", "tests/answers"):
         files |= files_under(course.root, folder)
-    for name in ("conftest.py", "tests/conftest.py"):
-        files |= {name: (course.root / name).read_bytes()} if (course.root / name).exists() else {}
+    others = [*course.root.glob("conftest.py"), *course.root.glob("tests/conftest.py")]
+    for file in [*others, *mentioned_files(course)]:
+        files[file.relative_to(course.root).as_posix()] = file.read_bytes()
     return files
 
 
@@ -41,16 +90,4 @@ def course_tools(settings: Settings) -> dict[str, object]:
     return {
         "grader": msgspec.to_builtins(settings, builtin_types=[datetime]),
         "pytest": {"ini_options": {"addopts": "-p grader.judge.plugin"}},
-    }
-
-
-def files_under(root: Path, folder: str) -> dict[str, bytes]:
-    """Without bytecode, dotfiles and the bundled course."""
-    names = (
-        file.relative_to(root) for file in sorted((root / folder).rglob("*")) if file.is_file()
-    )
-    return {
-        name.as_posix(): (root / name).read_bytes()
-        for name in names
-        if not any(part in ("__pycache__", "bundled") or part[0] == "." for part in name.parts)
     }

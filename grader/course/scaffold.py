@@ -7,8 +7,7 @@ from pathlib import Path
 import msgspec
 
 from grader.course.exercises import build
-from grader.course.model import BUNDLED, Course, module_of
-from grader.course.packaging import files_under
+from grader.course.model import BUNDLED, Course, files_under, module_of
 from grader.errors import InputError
 from grader.generated import write_whole
 
@@ -18,7 +17,7 @@ def new_course(folder: str | Path, *, modules: Sequence[str] = ()) -> Course:
     folder = Path(folder)
     if folder.exists() and any(entry.name[0] != "." for entry in folder.iterdir()):
         raise InputError(f"{folder} is not empty. Choose a new folder.")
-    files = files_under(BUNDLED / "templates" / "course", ".")
+    files = files_under(BUNDLED / "templates" / "course")
     if modules:
         names = list(dict.fromkeys(task.module for task in Course.find(BUNDLED).select(modules)))
         settings = files["pyproject.toml"].replace(b'["activations"]', msgspec.json.encode(names))

@@ -1,10 +1,11 @@
 """What a student starts from.
 
 A stub is made by copying what is safe rather than by cutting out what is not: the lesson, the
-imports, `@given` helpers, and the signatures and docstrings of the tasks.
+imports, what is marked `given`, and the signatures and docstrings of the tasks.
 """
 
 import ast
+import re
 import textwrap
 import tokenize
 from collections.abc import Collection
@@ -12,8 +13,10 @@ from dataclasses import dataclass
 
 from grader.course.model import Course, Definition, Task, marker
 from grader.errors import InputError
+from grader.submission.source import source_of
 
 _PART_OF_SIGNATURE = ("staticmethod", "classmethod", "property")
+_GIVEN = re.compile(rb"(?m)^@(?:grader\.)?given\b|^\w.*= *(?:grader\.)?given\(")
 
 
 @dataclass(frozen=True)
@@ -23,20 +26,23 @@ class Stub:
     definitions: list[tuple[Task | None, str]]  # the tasks, and the given helpers
 
     @classmethod
-    def of(cls, course: Course, module: str, tasks: Collection[Task]) -> "Stub":
-        lines = course.solutions[module].split("\n")
-        tree = ast.parse(course.solutions[module])
+    def of(cls, course: Course, file: str, tasks: Collection[Task]) -> "Stub":
+        """Make the stub of a file under `solutions/`, with these of its tasks."""
+        source, module = str(source_of(course.files[file])), file.removesuffix(".py")
+        lines, tree = source.split("\n"), ast.parse(source)
         imports, definitions = "", list[tuple[Task | None, str]]()
         for node in tree.body:
-            if isinstance(node, ast.Import | ast.ImportFrom) and not _imports_engine(node):
+            if isinstance(node, ast.Import | ast.ImportFrom) and not _is_private(node, course):
                 gap = "" if lines[node.lineno - 2].strip() else "\n"
                 imports += f"{gap}{_text(lines, node)}\n"
             elif isinstance(node, Definition) and marker(node, "task"):
-                if (task := course.tasks[f"{module}.{node.name}"]) in tasks:
+                if (task := course.tasks.get(f"{module}.{node.name}")) and task in tasks:
                     definitions.append((task, _task_stub(lines, node, task)))
             elif isinstance(node, Definition) and (mark := marker(node, "given")):
                 others = [f"@{ast.unparse(d)}" for d in node.decorator_list if d is not mark]
                 definitions.append((None, "\n".join([*others, _text(lines, node)])))
+            elif constant := _given_constant(node):
+                definitions.append((None, constant))
         lesson = _text(lines, tree.body[0]) if ast.get_docstring(tree) else ""
         return cls(lesson, imports.strip(), definitions)
 
@@ -45,8 +51,31 @@ class Stub:
         return "\n\n\n".join([top, *(text for _, text in self.definitions)]).strip() + "\n"
 
 
-def _imports_engine(node: ast.Import | ast.ImportFrom) -> bool:
-    return "grader" in (getattr(node, "module", None), node.names[0].name)
+def is_handed_out(course: Course, file: str) -> bool:
+    """Tell whether a script under `solutions/` has a stub: whether it has a task or a `given`."""
+    return file.removesuffix(".py") in course.names or bool(_GIVEN.search(course.files[file]))
+
+
+def _is_private(node: ast.Import | ast.ImportFrom, course: Course) -> bool:
+    """Tell whether an import is of the engine, or of a helper file that students do not get."""
+    name = getattr(node, "module", None) or node.names[0].name
+    path = name.replace(".", "/")
+    files = [file for file in course.files if file == f"{path}.py" or file.startswith(f"{path}/")]
+    scripts = [file for file in files if file.endswith(".py")]
+    return name == "grader" or (
+        bool(scripts) and not any(is_handed_out(course, f) for f in scripts)
+    )
+
+
+def _given_constant(node: ast.stmt) -> str:
+    """Return `EPS = given(1e-5)` as `EPS = 1e-5`, and any other statement as nothing."""
+    match node:
+        case (
+            ast.Assign(value=ast.Call(call, [value])) | ast.AnnAssign(value=ast.Call(call, [value]))
+        ):
+            if ast.unparse(call) in ("given", "grader.given"):
+                return ast.unparse(type(node)(**{**vars(node), "value": value}))
+    return ""
 
 
 def _task_stub(lines: list[str], node: Definition, task: Task) -> str:

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Iterator
+from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 
 from grader.course.model import Course
 from grader.generated import write_whole
-from grader.judge.judge import judged
+from grader.judge.session import GradingSession
 from grader.options import RunOptions
 from grader.points import total
 from grader.policy.adjustments import Adjustments
@@ -23,15 +24,25 @@ from grader.submission.files import read_submission
 
 def main(root: Path) -> None:
     """If this fails, the file that `run_autograder` wrote first stands, and that has no score."""
-    course = Course.find(root / "source")
-    selectors = json.loads((course.root / "selectors.json").read_bytes())
-    policy = Policy(course.select(selectors), course.assignment(selectors))
+    course, policy = _assignment(root / "source")
     options = RunOptions("cpu", hidden=True, confine=True, protect=(course.root, root / "results"))
-    work = read_submission(root / "submission")
-    raw = judged(course, policy.tasks, options, lambda judge: judge.grade("", work))
+    with closing(GradingSession(course, policy.tasks, options)) as session:
+        raw = session.grade(read_submission(root / "submission"))
     dates = _dates(json.loads((root / "submission_metadata.json").read_bytes()))
     result = policy.final(raw, None, dates).for_student(full_feedback=course.settings.full_feedback)
     write_whole(root / "results" / "results.json", json.dumps(_results(result)).encode())
+
+
+def compile_course(source: Path) -> None:
+    """Fill the cache while the image is built, so that no submission waits for it."""
+    course, policy = _assignment(source)
+    with closing(GradingSession(course, policy.tasks, RunOptions("cpu"))) as session:
+        session.compile(policy.tasks, jobs=1)
+
+
+def _assignment(source: Path) -> tuple[Course, Policy]:
+    course, selectors = Course.find(source), json.loads((source / "selectors.json").read_bytes())
+    return course, Policy(course.select(selectors), course.assignment(selectors))
 
 
 def _dates(metadata: dict[str, Any]) -> Adjustments:
@@ -49,14 +60,8 @@ def _results(result: Result) -> dict[str, Any]:
     tests = [test for task in result.tasks for test in _tests(task)]
     if result.adjustments:  # it tells the total, so it waits for the hidden checks
         said = "\n".join(result.adjustments)
-        tests.append(
-            {
-                "name": "Lateness",
-                "output": said,
-                "status": "failed",
-                "visibility": "after_published",
-            }
-        )
+        late = {"name": "Lateness", "status": "failed", "visibility": "after_published"}
+        tests.append(late | {"output": said})
     return {
         "score": result.score,
         "output": escape_controls(
@@ -89,4 +94,4 @@ def _tests(task: TaskResult) -> Iterator[dict[str, Any]]:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    (compile_course if "--compile" in sys.argv else main)(Path(sys.argv[1]))

@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from grader.batch.publishing import publish
+from grader.course.keys import module_keys
 from grader.course.model import Course
 from grader.errors import InputError
 from grader.progress import Progress, counted
 from grader.reports.standings import Standings
-from grader.store import Batch, Store, course_stamp
+from grader.store import Batch, Store
 
 
 def final_grades(
@@ -24,12 +25,12 @@ def final_grades(
         if not batch.cuda:
             found.refuse_without_cuda(batch.selectors, "it was graded without a GPU")
         tasks = found.select(batch.selectors)
-        stamps = {module: course_stamp(found, module) for module in {t.module for t in tasks}}
+        keys = module_keys(found, tasks, ())
         entries = [entry for entry in batch.entries if entry.digest not in batch.faults]
         for entry in counted(entries, len(entries), "Reading", progress):
-            graded = {task: stamp.course for task, stamp in store.stamps(entry.digest).items()}
-            if stale := [task.id for task in tasks if graded.get(task.id) != stamps[task.module]]:
-                raise InputError(
-                    f"{stale[0]} has changed since it was graded. Run `grader grade` again."
-                )
+            graded = store.keys(entry.digest)
+            for task in tasks:
+                if not (task.id in graded and graded[task.id].has_course_of(keys[task.module])):
+                    again = "Run `grader grade` again."
+                    raise InputError(f"{task.id} has changed since it was graded. {again}")
         return batch, publish(found, batch, store, progress=progress).standings

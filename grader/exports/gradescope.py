@@ -10,12 +10,12 @@ import msgspec
 from msgspec.structs import replace
 
 from grader.course.model import Course
-from grader.course.packaging import engine_files, whole_course
+from grader.course.packaging import whole_course, whole_engine
 from grader.errors import InputError
 from grader.generated import write_whole
 from grader.reports.pages import render
 
-_GRADER_MB = 500  # of a container's memory, what the judge and the template take
+_GRADER_MB = 500  # of a container's memory, what the judge and the fork server take
 
 
 def export_gradescope(
@@ -36,7 +36,7 @@ def export_gradescope(
         raise InputError(f"The grader needs a container with at least {_GRADER_MB + 100} MB.")
     limits = found.settings.limits
     limits = replace(limits, memory_mb=min(limits.memory_mb, memory_mb - _GRADER_MB))
-    files = whole_course(found) | engine_files(replace(found.settings, limits=limits))
+    files = whole_course(found) | whole_engine(replace(found.settings, limits=limits))
     files["selectors.json"] = msgspec.json.encode(only)
     for script in ("setup.sh", "run_autograder"):
         torch = version("torch").partition("+")[0]

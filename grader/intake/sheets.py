@@ -1,5 +1,6 @@
 """Tables as spreadsheets save them: any separator, letter case, padding, and a title on top."""
 
+import codecs
 import csv
 import io
 import re
@@ -8,13 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from unicodedata import normalize
 
-from bs4 import UnicodeDammit
-
 from grader.errors import InputError
 from grader.sizes import MB
 
 MAX_BYTES = 64 * MB
 _TITLE_ROWS = 20
+_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
 
 
 @dataclass(frozen=True)
@@ -57,9 +61,11 @@ class Sheet:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is over {MAX_BYTES // MB} MB.")
         data = path.read_bytes()
-        saved = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
-        text, encoding, fits = saved.unicode_markup or "", saved.original_encoding or "utf-8", []
-        if "\0" in text or saved.contains_replacement_characters:
+        mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
+        is_utf8 = data.decode(errors="replace").encode() == data
+        encoding, fits = _MARKS.get(mark) or ("utf-8" if is_utf8 else "cp1252"), []
+        text = data.removeprefix(mark).decode(encoding, errors="replace")
+        if "\0" in text or mark + text.encode(encoding, errors="replace") != data:
             raise InputError(f"{path} is not a text table. Save it as CSV UTF-8.")
         for delimiter in ",;\t|":
             padded = bool(re.search(f'{re.escape(delimiter)} +"', text))  # as in: 1, "Lee, Ann"
@@ -73,7 +79,7 @@ class Sheet:
         if not fits:
             raise InputError(f"{path} has no header row with {needs}.")
         best = max(fits, key=lambda fit: sum(map(bool, fit[0][fit[1]])))
-        sheet = cls(path, *best, text, encoding, data.removesuffix(text.encode(encoding)))
+        sheet = cls(path, *best, text, encoding, mark)
         for row in sheet.rows():
             if any(row.cells[len(row.columns) :]):
                 raise row.error(

@@ -10,9 +10,9 @@ from grader.submission import files
 from grader.submission.files import ARCHIVES, Member, is_clutter
 
 MAX_CLASS_ENTRIES = 1_000_000
-MAX_CLASS_BYTES = 16 * 1024 * MB
+MAX_CLASS_BYTES = 32 * 1024 * MB
 _MAX_DEPTH = 40
-_RECORDS = {".txt": MB // 16, "submission_metadata.yml": 512 * MB}  # what an LMS adds to the work
+_MAX_METADATA = 512 * MB  # Gradescope's list of all submissions
 _BAD_NAME = (errno.ENAMETOOLONG, errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.EINVAL)
 
 
@@ -44,13 +44,10 @@ def unpack(source: Path, folder: Path) -> dict[Path, str]:
 
 
 def _copy(member: Member, target: Path) -> tuple[int, str]:
-    """Keep only what can be used. Any other file leaves an empty one, so that it can be listed."""
-    records = (most for end, most in _RECORDS.items() if target.name.endswith(end))
-    most, problem, data = (
-        files.size_limit(target.name) or next(records, 0),
-        files.danger(member),
-        b"",
-    )
+    """Write a member, and return its size and any reason to refuse it."""
+    is_metadata = target.name == "submission_metadata.yml"
+    most = _MAX_METADATA if is_metadata else files.size_limit(target.name)
+    problem, data = files.danger(member), b""
     try:
         if member.open and not problem and member.size <= most:
             data = member.read()
@@ -60,7 +57,7 @@ def _copy(member: Member, target: Path) -> tuple[int, str]:
         target.parent.mkdir(parents=True, exist_ok=True)
         with target.open("wb") as copy:
             copy.write(data)
-            if files.size_limit(target.name) and member.size > most:
+            if member.size > most:
                 copy.truncate(most + 1)  # takes no room, and reading it names the limit
     except OSError as error:
         if error.errno not in _BAD_NAME:

@@ -1,1 +1,1 @@
-"""Running the suites against a submission and turning what it returned into verdicts."""
+"""Compiling a course's suites, running them against a submission, and scoring what comes back."""

@@ -18,12 +18,12 @@ class Symptom(Struct, frozen=True, array_like=True):
     check: str
     device: str
     hidden: bool
-    cause: str
+    cause: tuple[str, str]  # the failure's kind and name
     line: int  # of the failed assertion, if that is what failed
     observed: bytes  # encoded; for an exception, its message
 
 
-Known = list[tuple[Diagnosis, list[Symptom]]]
+KnownMistakes = list[tuple[Diagnosis, list[Symptom]]]
 
 _VIEWS: list[Callable[[Symptom], bool]] = [
     lambda symptom: True,
@@ -33,8 +33,8 @@ _VIEWS: list[Callable[[Symptom], bool]] = [
 ]
 
 
-def diagnose(student: list[Symptom], known: Known) -> Diagnosis | None:
-    """If two mistakes fit, name neither."""
+def diagnose(student: list[Symptom], known: KnownMistakes) -> Diagnosis | None:
+    """Return the one known mistake that fits. If two do, name neither."""
     for view in _VIEWS:
         seen = [*filter(view, student)]
         fitting = [name for name, symptoms in known if _alike(seen, [*filter(view, symptoms)])]

@@ -1,95 +1,74 @@
-"""What the reference observes in each scenario: worked out once, however many submissions come."""
-
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cache, cached_property, partial
-from typing import Any
+"""Finding out what the references observe in each scenario that a test compares."""
 
 import cloudpickle
-import pytest
 
-from grader.course.model import Course
-from grader.course.secret import derive_seed, read_secret
+from grader.course.model import Course, Task
 from grader.errors import GraderFault
-from grader.judge.checks import Check
+from grader.judge import wording
 from grader.judge.compare import Tolerance
-from grader.judge.recording import Recording
-from grader.run.messages import Open
+from grader.judge.compiled import Check, Comparison
+from grader.judge.running import CheckFailed, CheckRun, Implementation, NotRun, Scenario
+from grader.results import quote
+from grader.run.launch import Launcher
+from grader.run.messages import Call, ImportRules, Open
 from grader.run.observations import Opaque, leaves
 from grader.run.process import Outcome, StudentProcess
-
-Scenario = Callable[[Any], Any]
-
-
-class NotRun(pytest.skip.Exception):  # type: ignore[name-defined, misc]
-    """This run of a check counts for nothing, either way."""
-
-
-@dataclass(frozen=True)
-class Comparison:
-    scenario: bytes
-    tolerance: Tolerance
-    accepted: list[Outcome]  # one for each reference
-
-
-@dataclass
-class Script:
-    """The comparisons that a test makes."""
-
-    comparisons: list[Comparison] = field(default_factory=list)
-    enough: int = 0  # if known: how many of them it takes to pass, with nothing else
+from grader.submission.selection import Scope
 
 
 class References:
-    def __init__(self, course: Course, runner: StudentProcess, secret: bytes = b"") -> None:
-        self.runner, self._course, self._other_secret = runner, course, secret
-        self.recording = cache(partial(Recording.read, course.root))  # of a handout, by module
-        self.scripts: dict[tuple[str, str], Script] = {}
+    """Runs the references in a process of their own, which no other code can disturb."""
 
-    def seed(self, check: Check) -> int:
-        return derive_seed(self._secret if check.hidden else b"public", check.id)
+    def __init__(self, course: Course, launcher: Launcher) -> None:
+        self._course, self._process = course, StudentProcess(launcher)
 
-    def script(self, check: Check) -> Script:
-        return self.scripts.setdefault((check.id, check.where), Script())
+    def observe(self, task: Task, check: Check, scenario: bytes) -> list[Outcome]:
+        """Run a pickled scenario on each of a task's references."""
+        names = task.reference or task.name, *task.also
+        return [self._run(task.module, name, check, scenario) for name in names]
 
-    def comparison(
-        self, check: Check, position: int, scenario: Scenario, tolerance: Tolerance
-    ) -> Comparison:
-        """The nth that a check makes."""
-        known = self.script(check).comparisons
-        if position == len(known):
-            pickled = cloudpickle.dumps(scenario)
-            known.append(Comparison(pickled, tolerance, self._accepted(check, position, pickled)))
-        return known[position]
+    def close(self) -> None:
+        self._process.close()
 
-    def _accepted(self, check: Check, position: int, scenario: bytes) -> list[Outcome]:
-        task = check.task
-        names = (task.reference or task.name, *task.also)
-        if self._course.is_handout:
-            if found := self.recording(task.module).expected.get((check.id, check.where, position)):
-                return [
-                    Outcome(o.encoded, o.changed, looked_for_gpu=o.looked_for_gpu) for o in found
-                ]
-            if not all("." in name for name in names):
-                raise NotRun(f"{check.where}: not run, as this handout has no reference for it")
-        return [self._run(check, name, scenario) for name in names]
-
-    def _run(self, check: Check, name: str, scenario: bytes) -> Outcome:
-        module = check.task.module
-        file = "" if "." in name else f"{module}.py"
-        if file and file not in self.runner.files.files:
-            self.runner.open(Open({file: self._course.solutions[module]}, {}, []))
-        outcome = self.runner.run(file, name, scenario, self.seed(check), check.simulated)
-        if trouble := outcome.trouble:
-            why = "\n".join([trouble.detail or trouble.kind, *trouble.trace])
-            if check.simulated and trouble.kind != "misplaced":
+    def _run(self, module: str, name: str, check: Check, scenario: bytes) -> Outcome:
+        file, simulated = "" if "." in name else f"{module}.py", check.device == "simulated"
+        if file and file not in self._process.opened.files:
+            self._process.open(Open(self._course.sources(module)), ImportRules(Scope.ALL))
+        outcome = self._process.run(Call(file, name, (), scenario, check.seed, simulated))
+        if error := outcome.error:
+            why = "\n".join([error.detail or error.kind, *map(quote, error.frames)])
+            if simulated and error.kind != "misplaced":
                 raise NotRun(f"simulated: not run, as it cannot follow the reference ({why})")
             raise GraderFault(f"The reference, {name}, cannot run the scenario: {why}")
         for leaf in leaves(outcome.value):
             if isinstance(leaf, Opaque):
                 raise GraderFault(f"The scenario returns a {leaf.type_name}, not plain data.")
-        return outcome
+        return Outcome(outcome.encoded, outcome.changed, outcome.looked_for_gpu)
 
-    @cached_property
-    def _secret(self) -> bytes:
-        return self._other_secret or read_secret(self._course)
+
+class RecordingRun(CheckRun):
+    """A run that asks the references about each comparison that its check does not know yet."""
+
+    def __init__(
+        self, check: Check, implementation: Implementation, references: References
+    ) -> None:
+        super().__init__(check, implementation)
+        self._references = references
+        self.comparisons = {(known.position, known.line): known for known in check.comparisons}
+
+    def expected(self, scenario: Scenario, tolerance: Tolerance, line: int) -> Comparison:
+        if (key := (self.position, line)) not in self.comparisons:
+            pickled = cloudpickle.dumps(scenario)
+            accepted = self._references.observe(self.implementation.task, self.check, pickled)
+            self.comparisons[key] = Comparison(*key, pickled, tolerance, accepted)
+        return self.comparisons[key]
+
+
+class MismatchRun(RecordingRun):
+    """A run whose comparisons fail at the `failing` positions, to see what the test then does."""
+
+    failing: tuple[int, ...] = ()
+
+    def make(self, comparison: Comparison, scenario: bytes) -> None:
+        if comparison.position in self.failing:
+            raise CheckFailed(wording.failure("value"))

@@ -1,71 +1,101 @@
 """What each check is worth, and what a task's checks add up to."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from fractions import Fraction
 
+from msgspec.structs import replace
+
 from grader.course.model import Task
 from grader.judge import wording
-from grader.judge.checks import Check
-from grader.judge.verdicts import Verdict
+from grader.judge.compiled import Check, CompiledTask
+from grader.judge.diagnosis import diagnose
+from grader.judge.verdicts import Verdict, symptoms_of
 from grader.points import exact, total
-from grader.results import CheckResult, Status, TaskResult
+from grader.results import CheckResult, Status, TaskResult, place_of
+from grader.submission.answers import Answer
 
 _WORST_FIRST: tuple[Status, ...] = ("forbidden", "timeout", "error", "failed")
 
 
-def shares(checks: Sequence[Check], hidden_share: float) -> dict[str, Fraction]:
-    """What each of one task's checks is worth. A suite that stands alone carries all points."""
+def shares(task: Task, checks: Sequence[Check], hidden_share: float) -> dict[str, Fraction]:
+    """Divide a task's points among its checks. A suite that stands alone carries all of them."""
     unique = {check.id: check for check in checks}.values()
     totals = {s: sum(exact(c.weight) for c in unique if c.hidden == s) for s in (False, True)}
     parts = {False: 1 - exact(hidden_share), True: exact(hidden_share)}
     return {
-        check.id: exact(check.task.points)
+        check.id: exact(task.points)
         * (parts[check.hidden] if all(totals.values()) else 1)
         * (exact(check.weight) / totals[check.hidden])
         for check in unique
     }
 
 
-def task_result(task: Task, verdicts: list[Verdict], worth: dict[str, Fraction]) -> TaskResult:
-    runs: dict[str, list[Verdict]] = {check: [] for check in worth}
+def earned(verdicts: Sequence[Verdict]) -> Fraction:
+    """Add up the checks that passed wherever they ran. Running what is off limits earns nothing."""
+    failures = {verdict.check.id: verdict.failure for verdict in verdicts if verdict.failure}
+    if any(v.failure and v.failure.status == "forbidden" for v in verdicts):
+        return Fraction(0)
+    return _worth([verdict for verdict in verdicts if verdict.check.id not in failures])
+
+
+def task_result(
+    compiled: CompiledTask, verdicts: list[Verdict], answer: Answer | None
+) -> TaskResult:
+    runs, drawn = defaultdict(list), set[object]()
     for verdict in verdicts:
         runs[verdict.check.id].append(verdict)
-    checks = [_check_result(*found) for found in runs.values() if any(run.ran for run in found)]
+    checks = [_check_result(found, drawn) for found in runs.values() if any(v.ran for v in found)]
     status = _status_of({status for check in checks for status in check.devices.values()})
-    earned = [check for check in checks if not check.failure and status != "forbidden"]
+    public = [verdict for verdict in verdicts if not verdict.check.hidden]
+    is_wrong = answer and status in ("failed", "error")
     return TaskResult(
-        id=task.id,
+        id=compiled.task.id,
         status=status,
-        score=total(worth[check.id] for check in earned),
-        max_score=total(worth[check.id] for check in checks),
-        public_score=total(worth[check.id] for check in earned if not check.hidden),
-        public_max_score=total(worth[check.id] for check in checks if not check.hidden),
-        hints=() if status == "passed" else task.hints,
+        score=total([earned(verdicts)]),
+        max_score=total([_worth(verdicts)]),
+        public_score=total([0 if status == "forbidden" else earned(public)]),
+        public_max_score=total([_worth(public)]),
+        file=answer.file if answer else "",
+        location=place_of(answer.location) if answer else "",
+        definition=answer.location if answer else None,
+        diagnosis=diagnose(symptoms_of(verdicts), compiled.mistakes) if is_wrong else None,
+        hints=() if status == "passed" else compiled.task.hints,
         checks=tuple(checks),
     )
 
 
-def _check_result(*verdicts: Verdict) -> CheckResult:
-    """One check's verdicts, cpu first. It passes only if it passed wherever it ran."""
+def _worth(verdicts: Sequence[Verdict]) -> Fraction:
+    worth = {verdict.check.id: verdict.check.worth for verdict in verdicts if verdict.ran}
+    return sum(map(exact, worth.values()), Fraction(0))
+
+
+def _check_result(verdicts: list[Verdict], drawn: set[object]) -> CheckResult:
+    """Merge one check's verdicts, the cpu's first. `drawn` has the causes that have a picture."""
     runs = [verdict for verdict in verdicts if verdict.ran]
     shown = next((run for run in runs if run.failure), runs[0])
     check, failure = shown.check, shown.failure
     if failure and shown is not runs[0]:
-        failure = wording.only_on(check.where, failure)
+        failure = wording.only_on(check.device, failure)
+    if failure and shown.drawing and failure.key not in drawn:
+        drawn.add(failure.key)
+        failure = replace(failure, picture=shown.drawing())
     return CheckResult(
         description=check.description,
         hidden=check.hidden,
-        devices={run.check.where: run.failure.status if run.failure else "passed" for run in runs},
+        devices={run.check.device: run.failure.status if run.failure else "passed" for run in runs},
         failure=failure,
         id=check.id,
         parameters=check.parameters,
         output=next((outcome.output for outcome in shown.outcomes if outcome.output), ""),
-        not_run=tuple(v.check.where for v in verdicts if v.check.simulated and not v.ran),
+        not_run=tuple(
+            v.check.device for v in verdicts if v.check.device == "simulated" and not v.ran
+        ),
     )
 
 
 def _status_of(statuses: set[Status]) -> Status:
-    """A task's status, given those of its checks. Half-written work has failed."""
+    """Return a task's status, given those of its checks. Half-written work has failed."""
     if len(statuses) == 1:
         return next(iter(statuses))
     return next((status for status in _WORST_FIRST if status in statuses), "failed")

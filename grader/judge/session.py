@@ -1,105 +1,192 @@
-"""Collecting a course's suites with pytest once, to run them again for each submission."""
+"""What all the submissions of a run share: the fork server, the suites and the compiled course."""
 
-import contextlib
-import io
-import os
-import sys
-from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
+from functools import cached_property, partial
+from typing import TypeVar
 
-import pytest
-from _pytest.runner import runtestprotocol  # the public hook would also log and keep every run
+from msgspec.structs import replace
 
-from grader.course.model import Course, Task, module_of
+from grader.course.keys import Key, module_keys
+from grader.course.model import Course, Task
+from grader.course.secret import read_secret
+from grader.course.starter import starter_of
 from grader.errors import GraderFault, InputError
-from grader.judge import plugin
-from grader.judge.checks import SUITES
+from grader.gpus import devices_for, spread
+from grader.jobs import in_parallel, usable_cores
+from grader.judge.cache import cached_task, recorded_task, save_tasks
+from grader.judge.compiled import CompiledCourse, CompiledTask
+from grader.judge.compiler import Compiler
+from grader.judge.grading import judge
+from grader.judge.running import Implementation
+from grader.judge.suites import Suites
+from grader.options import RunOptions
+from grader.progress import Progress, counted, silent
+from grader.results import Result
+from grader.run.launch import Launcher
+from grader.run.messages import ImportRules, Open
+from grader.run.process import StudentProcess, free_memory
+from grader.sizes import MB
+from grader.submission.files import Submission, printable
+from grader.submission.selection import Scope
 
+S = TypeVar("S")
 T = TypeVar("T")
 
-_UNUSED_PLUGINS = "cacheprovider faulthandler logging unraisableexception threadexception warnings"
-_RAISED = pytest.StashKey[BaseException]()
+_CUDA_CONTEXTS_MB = 2048  # a job has up to three processes: the student's, and the course's own
+_FEW = 3  # tasks, which are quicker to compile than to hand to jobs
 
 
-def with_suites(course: Course, tasks: Sequence[Task], work: Callable[[list[pytest.Item]], T]) -> T:
-    """Call `work` with the tests of these tasks, while pytest's session is open."""
-    root, modules = course.root, {task.module for task in tasks}
-    files = [
-        str(file)
-        for suite in SUITES
-        for file in sorted((root / "tests" / suite).rglob("test_*.py"))
-        if module_of(file) in modules
-    ]
-    if not files:
-        raise InputError(f"{root / 'tests' / 'public'} has no test_{min(modules)}.py.")
-    options = ["-c", os.devnull, f"--rootdir={root}", f"--confcutdir={root}", "-s", "-qq"]
-    options += ["--tb=short", *(f"-pno:{name}" for name in _UNUSED_PLUGINS.split())]
-    driver, log = _Driver(course, tasks, work), io.StringIO()
-    with (
-        pytest.MonkeyPatch.context() as patch,
-        contextlib.redirect_stdout(log),
-        contextlib.redirect_stderr(log),
-    ):
-        patch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")  # nothing outside may change a grade
-        patch.delenv("PYTEST_ADDOPTS", raising=False)
-        patch.delenv("PYTEST_PLUGINS", raising=False)
-        own = {"tests", "conftest", *(path.stem for path in root.glob("tests/public/*"))}
-        for name in [name for name in sys.modules if name.partition(".")[0] in own]:
-            patch.delitem(sys.modules, name)  # the caller's modules, or another course's
-        code = pytest.main([*options, *files], plugins=[plugin, driver])
-    if driver.raised:
-        raise driver.raised
-    if driver.returned:
-        return driver.returned[0]
-    if code == pytest.ExitCode.INTERRUPTED and "KeyboardInterrupt" in log.getvalue():
-        raise KeyboardInterrupt
-    raise GraderFault(f"The course's suites could not be collected.\n{log.getvalue().strip()}")
+class GradingSession:
+    """It starts its own fork server, unless it is lent a warm one. Close it after use."""
 
-
-def tear_down(session: pytest.Session) -> None:
-    """Finish the fixtures that were kept for a next test. A job never reaches the session's end."""
-    session._setupstate.teardown_exact(None)
-
-
-def run_test(item: pytest.Item) -> BaseException | None:
-    """Run a test, and return what it raised first. The fixtures of its module are kept."""
-    item.session._setupstate.teardown_exact(item)
-    reports = runtestprotocol(item, log=False, nextitem=item.parent)  # type: ignore[arg-type]
-    raised = item.stash.get(_RAISED, None)
-    if raised is not None:
-        del item.stash[_RAISED]
-    if any(hasattr(report, "wasxfail") for report in reports):
-        return pytest.skip.Exception("expected to fail")
-    return raised
-
-
-class _Driver(Generic[T]):
     def __init__(
-        self, course: Course, tasks: Sequence[Task], work: Callable[[list[pytest.Item]], T]
+        self,
+        course: Course,
+        tasks: Sequence[Task],
+        options: RunOptions,
+        launcher: Launcher | None = None,
     ) -> None:
-        self._course, self._tasks, self._work = course, set(tasks), work
-        self._streams = sys.stdout, sys.stderr
-        self.returned: list[T] = []
-        self.raised: BaseException | None = None
+        self.course, self.tasks, self._options, self._is_lent = (
+            course,
+            tasks,
+            options,
+            bool(launcher),
+        )
+        self.launcher = launcher or Launcher(course.settings.limits, course.secrets, options)
+        simulate = options.simulate or course.is_handout
+        self.devices = devices_for(self.launcher.gpus, simulate=simulate)
+        self.suites = Suites(course)
+        self.compiler = Compiler(course, self.launcher, self.suites, self.devices)
+        self.compiled: dict[Task, CompiledTask] = {}
+        self._next = StudentProcess(self.launcher)
 
-    def pytest_configure(self, config: pytest.Config) -> None:
-        config.stash[plugin.COURSE] = self._course
+    def compile(
+        self, tasks: Sequence[Task], jobs: int | None = None, progress: Progress = silent
+    ) -> list[CompiledTask]:
+        """Return these tasks whole. Only those that are not cached are compiled."""
+        new = [task for task in tasks if task not in self.compiled]
+        if new and self.course.is_handout:
+            self._read_recorded(new)
+        elif new:
+            self._read_or_compile(new, jobs, progress)
+        return [self.compiled[task] for task in tasks]
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        if not session.testsfailed:
-            sys.stdout, sys.stderr = self._streams
-            items = [item for item in session.items if item.stash[plugin.CHECK].task in self._tasks]
-            try:
-                self.returned.append(self._work(items))
-            except BaseException as error:
-                self.raised = error
-        return True
+    def prepare(
+        self,
+        tasks: Sequence[Task],
+        jobs: int | None = None,
+        progress: Progress = silent,
+        unattempted: Collection[Task] = (),
+    ) -> CompiledCourse:
+        """Return what the judge needs for these tasks, and collect the tests that it will run."""
+        if unattempted:
+            self.suites.collect(task.module for task in self.tasks)
+        self.compile([task for task in tasks if task not in unattempted], jobs, progress)
+        whole = (self.compiled.get(task) or self.compiler.outline(task) for task in tasks)
+        parts = [part.restricted(self.devices, hidden=self._options.hidden) for part in whole]
+        if not any(part.checks for part in parts):
+            raise InputError("These tasks have only hidden checks.")
+        tested = (part.task for part in parts if not all(c.needs_no_test for c in part.checks))
+        self.suites.collect(task.module for task in tested)
+        return CompiledCourse(self.course.settings.title, self.devices, parts)
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> Any:
-        """A bare report: pytest's own would spend far longer on the traceback than on the test."""
-        if call.excinfo:
-            item.stash.setdefault(_RAISED, call.excinfo.value)
-        outcome: Any = "failed" if call.excinfo else "passed"
-        return pytest.TestReport(item.nodeid, item.location, {}, outcome, None, call.when)
+    def open(self, submission: Submission, tasks: Sequence[Task], scope: Scope) -> StudentProcess:
+        """Lay a submission over the starter in a new process, and find its answers."""
+        process, self._next = self._next, StudentProcess(self.launcher)
+        if submission.files:
+            request = Open(submission.files, self.starter, tasks, self.course.names)
+            process.open(request, ImportRules(scope))
+        return process
+
+    def grade(
+        self,
+        submission: Submission,
+        tasks: Sequence[Task] = (),
+        *,
+        student: str = "",
+        jobs: int | None = 1,
+        progress: Progress = silent,
+    ) -> Result:
+        """Grade these tasks, or all. `jobs` is for compiling, if that is still to be done."""
+        tasks = tasks or self.tasks
+        is_eager = self._options.hidden or self.course.is_handout  # while the fork server starts
+        compiled = self.prepare(tasks, jobs, progress) if is_eager else None
+        with closing(self.open(submission, tasks, Scope.RELATED)) as process:
+            unattempted = {task for task in tasks if Implementation.find(process, task).absent}
+            compiled = compiled or self.prepare(tasks, jobs, progress, unattempted)
+            result = judge(compiled, submission, process, self.suites, progress)
+        return replace(result, student=student)
+
+    def try_to_grade(self, submission: Submission, tasks: Sequence[str]) -> Result | str:
+        """Return the result, or else the grader's fault, which must not stop the other students."""
+        try:
+            return self.grade(submission, [self.course.tasks[task] for task in tasks])
+        except InputError:
+            raise
+        except Exception as fault:
+            return printable(fault if isinstance(fault, GraderFault) else repr(fault))
+
+    def warm_up(self) -> None:
+        """Start the next submission's process now, rather than when someone is waiting for it."""
+        self._next.warm_up()
+
+    def in_parallel(
+        self, work: Callable[[S], T], items: Sequence[S], jobs: int | None = None
+    ) -> Iterator[T]:
+        """Spread work over a job for each core, or fewer if the GPUs cannot hold that many."""
+        self.compiler.close()
+        gpus = self.gpus_for(min(jobs or usable_cores(), len(items)))
+        return in_parallel(work, items, len(gpus), lambda job: self.launcher.use_gpu(gpus[job]))
+
+    def gpus_for(self, jobs: int) -> list[int]:
+        """Return each job's GPU. There are fewer if the GPUs cannot give each job its memory."""
+        return spread(self._room, jobs) if self.launcher.gpus else [0] * jobs
+
+    def close(self) -> None:
+        with ExitStack() as closers:
+            if not self._is_lent:
+                closers.callback(self.launcher.close)
+            closers.enter_context(suppress(GraderFault))
+            for part in (self.suites, self.compiler, self._next):
+                closers.callback(part.close)
+
+    @cached_property
+    def starter(self) -> dict[str, bytes]:
+        return starter_of(self.course)
+
+    @cached_property
+    def _keys(self) -> dict[str, Key]:
+        return module_keys(self.course, self.tasks, self.devices)
+
+    @cached_property
+    def _room(self) -> list[int]:
+        each = (self.course.settings.limits.memory_mb + _CUDA_CONTEXTS_MB) * MB
+        return [free_memory(self.launcher, gpu) // each for gpu in range(self.launcher.gpus)]
+
+    def _read_recorded(self, tasks: list[Task]) -> None:
+        self.compiled |= {task: recorded_task(self.course, task) for task in tasks}
+        if self.launcher.gpus:
+            self.suites.collect(task.module for task in tasks)
+            self.compiled |= {task: self.compiler.add_cuda(self.compiled[task]) for task in tasks}
+
+    def _read_or_compile(self, tasks: list[Task], jobs: int | None, progress: Progress) -> None:
+        course, keys = self.course, self._keys
+        for task in [] if self._options.rerun else tasks:
+            if cached := cached_task(course, keys[task.module], task):
+                self.compiled[task] = cached
+        if not (stale := [task for task in tasks if task not in self.compiled]):
+            return
+        self.suites.collect(task.module for task in stale)
+        one = partial(self.compiler.compile, secret=read_secret(course))
+        alone = jobs == 1 or len(stale) < _FEW
+        made = map(one, stale) if alone else self.in_parallel(one, stale, jobs)
+        self.compiled |= {
+            part.task: part for part in counted(made, len(stale), "Compiling", progress)
+        }
+        self.compiler.close()
+        for module, key in module_keys(course, stale, self.devices).items():
+            if key == keys[module]:  # or else a file was saved meanwhile
+                save_tasks(
+                    course, key, module, (self.compiled[t] for t in stale if t.module == module)
+                )

@@ -1,22 +1,21 @@
-"""How one run of a check came out."""
+"""Running checks, and how each came out."""
 
 import re
 import traceback
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import pytest
 from msgspec import msgpack
 
-from grader.errors import GraderFault
-from grader.judge.checks import Check
+from grader.errors import GraderFault, InputError
+from grader.judge import wording
+from grader.judge.compiled import Check
 from grader.judge.diagnosis import Symptom
-from grader.judge.exam import CheckFailed, Exam
-from grader.judge.references import NotRun
+from grader.judge.running import CheckFailed, CheckRun, Drawing, Implementation, NotRun
+from grader.judge.suites import Suites
 from grader.results import Failure
-from grader.run.messages import MAX_TEXT
 from grader.run.process import Outcome
-from grader.submission.files import printable
 
 _VARIES = re.compile(r"\S*grader-\S+|0x[0-9a-f]+")  # scratch folders and addresses in a message
 
@@ -24,41 +23,66 @@ _VARIES = re.compile(r"\S*grader-\S+|0x[0-9a-f]+")  # scratch folders and addres
 @dataclass(frozen=True)
 class Verdict:
     check: Check
-    failure: Failure | None
-    outcomes: list[Outcome] = field(default_factory=list)  # of its scenarios
-    line: int = 0  # where in the test an assertion failed
+    failure: Failure | None = None
+    outcomes: Sequence[Outcome] = ()  # of its scenarios
     ran: bool = True
+    line: int = 0  # where in the test an assertion failed
+    drawing: Drawing | None = None  # makes a picture of the failure, if one is wanted
 
 
-def verdict_of(exam: Exam, raised: BaseException | None) -> Verdict:
-    """For the check that has just run, given what its test raised."""
-    check, skipped = exam.check, isinstance(raised, pytest.skip.Exception)
-    if isinstance(raised, CheckFailed):
-        return Verdict(check, raised.failure, exam.outcomes)
-    if isinstance(raised, NotRun) or (skipped and exam.bench.course.is_handout):
-        return Verdict(check, None, ran=False)
-    if not exam.outcomes:  # it passed with the solutions, and no student's data has reached it
+def run_checks(
+    checks: Iterable[Check], implementation: Implementation, suites: Suites
+) -> Iterator[Verdict]:
+    """Run some of a task's checks. The simulation adds nothing to one that failed on the cpu."""
+    failed = set()
+    for check in checks:
+        if check.device != "simulated" or check.id not in failed:
+            verdict = run_check(check, implementation, suites)
+            if verdict.failure and check.device == "cpu":
+                failed.add(check.id)
+            yield verdict
+
+
+def run_check(check: Check, implementation: Implementation, suites: Suites) -> Verdict:
+    """Judge an implementation by one check. Its test is run only if it does more than compare."""
+    if implementation.absent:
+        return Verdict(check, implementation.absent)
+    if check.unsimulated:
+        return Verdict(check, ran=False)
+    run = CheckRun(check, implementation)
+    raised = _make_comparisons(run) if check.only_compares else suites.run(run)
+    if isinstance(raised, GraderFault | InputError):
+        raise type(raised)(f"{check.id}: {raised}")
+    if isinstance(failed := run.ended or raised, CheckFailed):
+        return Verdict(check, failed.failure, run.outcomes, drawing=failed.drawing)
+    if isinstance(raised, NotRun) or (check.may_skip and isinstance(raised, pytest.skip.Exception)):
+        return Verdict(check, ran=False)
+    if not run.outcomes:  # it passed with the solutions, and no student's data has reached it
         raise GraderFault(f"{check.id} ended before it ran the submission: {raised!r}")
     if raised is None:
-        return Verdict(check, None, exam.outcomes)
-    detail = printable(raised)[:MAX_TEXT]
-    if isinstance(raised, AssertionError):
-        cause = "The result lacks the property that is checked."
-    else:
-        cause = "The result is not of the form that the task describes."
-        detail = f"{type(raised).__name__}: {detail}"
+        return Verdict(check, None, run.outcomes)
     *_, (_, line) = traceback.walk_tb(raised.__traceback__)
-    return Verdict(check, Failure("failed", cause, "", detail), exam.outcomes, line)
+    return Verdict(check, wording.of_assertion(raised), run.outcomes, line=line)
 
 
-def symptoms_of(verdicts: Sequence[Verdict]) -> list[Symptom]:
+def _make_comparisons(run: CheckRun) -> BaseException | None:
+    try:
+        for comparison in run.check.comparisons:
+            run.make(comparison, comparison.scenario)
+    except (CheckFailed, NotRun, GraderFault) as raised:
+        return raised
+    return None
+
+
+def symptoms_of(verdicts: Iterable[Verdict]) -> list[Symptom]:
     found = []
     for verdict in verdicts:
         if failure := verdict.failure:
             check, last = verdict.check, (verdict.outcomes or [Outcome()])[-1]
-            message = _VARIES.sub("", last.trouble.detail) if last.trouble else None
+            message = _VARIES.sub("", last.error.detail) if last.error else None
             observed = msgpack.encode(message) if message else last.encoded
+            cause = failure.kind, failure.name
             found.append(
-                Symptom(check.id, check.where, check.hidden, failure.cause, verdict.line, observed)
+                Symptom(check.id, check.device, check.hidden, cause, verdict.line, observed)
             )
     return found

@@ -7,26 +7,27 @@ submission produced. That is what makes them safe to show for hidden checks.
 import builtins
 import reprlib
 import signal
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
-from grader.course.model import Limits
+from grader.course.model import Limits, Task
 from grader.judge.compare import Difference, Path, family
 from grader.judge.exceptions import explain
-from grader.results import Failure, Status
-from grader.run.messages import Kind, RunError
+from grader.results import Failure, Status, quote
+from grader.run.messages import RunError
 from grader.run.observations import Array, Opaque
+from grader.submission.notes import MAX_TEXT
+from grader.submission.source import text_of
 
-_TROUBLES: dict[Kind, tuple[Status, str, str]] = {
-    "exception": ("error", "Your code raised {exception}.", ""),
+_ERRORS: dict[str, tuple[Status, str, str]] = {  # by kind: the status, the cause and the advice
+    "exception": ("error", "Your code raised {name}.", ""),
     "syntax": ("error", "Your code has a syntax error.", ""),
     "unwritten": ("not_attempted", "Part of this task still raises NotImplementedError.", ""),
     "forbidden": (
         "forbidden",
-        "Your code runs {forbidden}, which is off limits in this task.",
+        "Your code runs {name}, which is off limits in this task.",
         "Build it from simpler pieces, rather than from torch's own version of it.",
     ),
     "exit": (
@@ -62,16 +63,51 @@ _TROUBLES: dict[Kind, tuple[Status, str, str]] = {
     ),
     "disk": ("error", "Your code wrote too many files, or over {limits.disk_mb} MB of them.", ""),
     "processes": ("error", "Your code started over {limits.processes} processes or threads.", ""),
-    "crash": ("error", "Your code crashed the process ({signal}).", ""),
+    "crash": ("error", "Your code crashed the process ({name}).", ""),
     "misplaced": ("error", "Your code has a tensor on the wrong device.", ""),
-    "gap": ("error", "Your code broke off the check.", ""),
+    "cannot_simulate": ("error", "Your code broke off the check.", ""),
     "garbled": ("error", "Your code wrote a malformed reply to the grader's connection.", ""),
+    "unreadable": ("error", "The submission could not be read.", ""),
+    "missing": ("not_attempted", "No definition of {name} was found.", ""),
+    "stub": ("not_attempted", "Not attempted yet.", ""),
 }
-CHANGED_INPUT = Failure(
-    "failed",
-    "Your code changed one of its inputs.",
-    "`x += y`, `x[i] = y` and methods that end in `_` write into the caller's tensor.",
-)
+_MISMATCHES = {  # by kind: the cause and the advice
+    "changed_input": (
+        "Your code changed one of its inputs.",
+        "`x += y`, `x[i] = y` and methods that end in `_` write into the caller's tensor.",
+    ),
+    "assertion": ("The result lacks the property that is checked.", ""),
+    "form": ("The result is not of the form that the task describes.", ""),
+    "none": (
+        "Got None where {expected} belongs.",
+        "Is a `return` missing? If this is a gradient, none reached it.",
+    ),
+    "type": ("Got {name} where {expected} belongs.", ""),
+    "length": ("There are too {name} items.", ""),
+    "keys": ("The keys or names are not the expected ones.", ""),
+    "shape": ("The shape is wrong.", ""),
+    "dtype": ("The dtype is wrong.", "Torch makes float32 by default, and NumPy float64."),
+    "device": (
+        "A tensor is on the wrong device.",
+        "Make new tensors on the input's device, and move none unless asked to.",
+    ),
+    "detached": (
+        "A tensor is cut off from autograd.",
+        "detach(), .data, .item(), no_grad and torch.tensor(...) all cut the graph.",
+    ),
+    "requires_grad": (
+        "A tensor requires grad, but should not.",
+        "Use torch.no_grad() or detach().",
+    ),
+    "not_finite": (
+        "The values include NaN or infinity.",
+        "Look for exp() of a large number, a division by zero, or log() or sqrt() of <= 0.",
+    ),
+    "transposed": ("The values are transposed.", "Which axis is the row, and which the column?"),
+    "sign": ("The values have the wrong sign.", ""),
+    "factor": ("The values are off by a constant factor.", "Is something summed or scaled?"),
+    "value": ("The values are wrong.", ""),
+}
 _SIGNALS = {known.name: known.name for known in signal.Signals} | {
     "SIGSEGV": "SIGSEGV, a segmentation fault"
 }
@@ -81,76 +117,80 @@ _short.maxstring = _short.maxother = 80
 _short.maxlist = 8
 
 
-def of_error(trouble: RunError, forbid: Sequence[str], limits: Limits) -> Failure:
-    status, cause, advice = _TROUBLES[trouble.kind]
-    known = getattr(builtins, trouble.name, None)
+def failure(kind: str, name: str = "", **fields: object) -> Failure:
+    """Put a cause into words. `name` and `fields` must be the judge's own, not the student's."""
+    status, cause, advice = _ERRORS.get(kind) or ("failed", *_MISMATCHES[kind])
+    return Failure(status, cause.format(name=name, **fields), advice, kind=kind, name=name)
+
+
+def of_error(error: RunError, task: Task, limits: Limits) -> Failure:
+    known = getattr(builtins, error.name, None)
     is_builtin = isinstance(known, type) and issubclass(known, BaseException)
     is_builtin &= known not in (Exception, BaseException)
-    cause = cause.format(
-        limits=limits,
-        exception=trouble.name if is_builtin else "an exception",
-        forbidden=trouble.name if trouble.name in forbid else "something",
-        signal=_SIGNALS.get(trouble.name, "an unknown signal"),
-    )
-    advice = advice or explain(trouble.detail)
-    return Failure(status, cause, advice, trouble.detail, trouble.trace)
+    names = {
+        "exception": error.name if is_builtin else "an exception",
+        "forbidden": error.name if error.name in task.forbid else "something",
+        "crash": _SIGNALS.get(error.name, "an unknown signal"),
+        "missing": task.name,
+    }
+    bare = failure(error.kind, names.get(error.kind, ""), limits=limits)
+    advice, trace = bare.advice or explain(error.detail), tuple(map(quote, error.frames))
+    return replace(bare, advice=advice, detail=error.detail, frames=error.frames, trace=trace)
 
 
-def only_on(where: str, failure: Failure) -> Failure:
-    """For a check that passed on the cpu."""
-    device = "a simulated GPU" if where == "simulated" else where
-    advice = failure.advice or "Is something on the wrong device? There, .cpu() makes a copy."
-    return replace(failure, cause=f"On {device} only: {failure.cause}", advice=advice)
+def of_assertion(raised: BaseException) -> Failure:
+    """Describe what a test raised when it looked at the student's observations."""
+    detail = text_of(raised)[:MAX_TEXT]
+    if isinstance(raised, AssertionError):
+        return replace(failure("assertion"), detail=detail)
+    return replace(failure("form"), detail=f"{type(raised).__name__}: {detail}")
 
 
-def beside_gpu(failure: Failure) -> Failure:
+def only_on(device: str, failed: Failure) -> Failure:
+    """Reword the failure of a check that passed on the cpu."""
+    where = "a simulated GPU" if device == "simulated" else device
+    advice = failed.advice or "Is something on the wrong device? There, .cpu() makes a copy."
+    return replace(failed, cause=f"On {where} only: {failed.cause}", advice=advice, only_on=device)
+
+
+def beside_gpu(failed: Failure) -> Failure:
     cause = "On a machine with a (simulated) GPU, your code uses it for inputs that are on the cpu."
     advice = "Do not choose a device by torch.cuda.is_available(). Use that of the input."
-    return replace(failure, cause=cause, advice=advice)
+    return replace(failed, cause=cause, advice=advice, kind="takes_gpu", name="")
 
 
 def of_difference(difference: Difference, reference: str) -> Failure:
-    """`reference` is what to call the other side, such as "torch"."""
-    cause, advice = _diagnose(difference)
+    """Describe a difference. `reference` is what to call the other side, such as "torch"."""
+    got, expected = difference.got, difference.expected
+    bare = failure(*_kind_of(difference), expected=family(expected))
+    advice = _about_shapes(got.shape, expected.shape) if bare.kind == "shape" else bare.advice
     where = place(difference.path, difference.index)
     yours, theirs = _sides(difference)
     at = "" if where.startswith(("on ", "in ", "at ", "after ", "with ")) else "at "
     opening = f"First differs {at}{where}" if where else "The result differs"
-    return Failure("failed", cause, advice, f"{opening}: yours {yours}, {reference} {theirs}")
+    return replace(bare, advice=advice, detail=f"{opening}: yours {yours}, {reference} {theirs}")
 
 
 def place(path: Path, index: tuple[object, ...] = ()) -> str:
     steps = [f"item {step}" if isinstance(step, int) else step for step in path]
-    return ", ".join(steps + [f"index ({', '.join(map(str, index))})"] * bool(index))
+    if index:
+        steps.append(f"index ({', '.join(map(str, index))})")
+    return ", ".join(steps)
 
 
-def _diagnose(difference: Difference) -> tuple[str, str]:
+def _kind_of(difference: Difference) -> tuple[str, str]:
+    """Return the kind of a difference, and the name that goes with it."""
     got, expected = difference.got, difference.expected
     match difference.aspect:
-        case "type" if got is None:
-            advice = "Is a `return` missing? If this is a gradient, none reached it."
-            return f"Got None where {family(expected)} belongs.", advice
         case "type":
-            return f"Got {family(got)} where {family(expected)} belongs.", ""
+            return "none" if got is None else "type", family(got)
         case "length":
-            return f"There are too {'many' if len(got) > len(expected) else 'few'} items.", ""
-        case "keys":
-            return "The keys or names are not the expected ones.", ""
-        case "shape":
-            return "The shape is wrong.", _about_shapes(got.shape, expected.shape)
-        case "dtype":
-            return "The dtype is wrong.", "Torch makes float32 by default, and NumPy float64."
-        case "device":
-            advice = "Make new tensors on the input's device, and move none unless asked to."
-            return "A tensor is on the wrong device.", advice
+            return "length", "many" if len(got) > len(expected) else "few"
         case "requires_grad" if expected.requires_grad:
-            advice = "detach(), .data, .item(), no_grad and torch.tensor(...) all cut the graph."
-            return "A tensor is cut off from autograd.", advice
-        case "requires_grad":
-            return "A tensor requires grad, but should not.", "Use torch.no_grad() or detach()."
-    if isinstance(expected, Array):
-        return _about_values(got.values(), expected.values())
-    return "The values are wrong.", ""
+            return "detached", ""
+        case "value" if isinstance(expected, Array):
+            return _pattern_in(got.values(), expected.values()), ""
+    return difference.aspect, ""
 
 
 def _about_shapes(got: tuple[int, ...], expected: tuple[int, ...]) -> str:
@@ -159,23 +199,20 @@ def _about_shapes(got: tuple[int, ...], expected: tuple[int, ...]) -> str:
     return "It is transposed: the axes are out of order." if sorted(got) == sorted(expected) else ""
 
 
-def _about_values(got: Any, expected: Any) -> tuple[str, str]:
+def _pattern_in(got: Any, expected: Any) -> str:
     if (np.isfinite(expected) & ~np.isfinite(got)).any():
-        advice = "Look for exp() of a large number, a division by zero, or log() or sqrt() of <= 0."
-        return "The values include NaN or infinity.", advice
+        return "not_finite"
     if expected.dtype.kind == got.dtype.kind == "f" and len(np.unique(expected)) > 2:
         got, expected = got.astype(float), expected.astype(float)
         square = got.ndim > 1 and got.shape[-1] == got.shape[-2]
         if square and np.allclose(got.swapaxes(-1, -2), expected):
-            return "The values are transposed.", "Which axis is the row, and which the column?"
+            return "transposed"
         with np.errstate(all="ignore"):
             factor = np.vdot(got, expected) / np.vdot(expected, expected)
             scaled = np.abs(got - factor * expected).max() < 1e-4 * np.abs(got - expected).max()
-            if scaled and np.isclose(factor, -1):
-                return "The values have the wrong sign.", ""
             if scaled and factor:
-                return "The values are off by a constant factor.", "Is something summed or scaled?"
-    return "The values are wrong.", ""
+                return "sign" if np.isclose(factor, -1) else "factor"
+    return "value"
 
 
 def _sides(difference: Difference) -> tuple[str, str]:
@@ -183,10 +220,8 @@ def _sides(difference: Difference) -> tuple[str, str]:
     if aspect == "length":
         return f"has {len(got)} items", f"has {len(expected)}"
     if aspect == "keys":
-        extra, missing = (
-            [k for k in got if k not in expected],
-            [k for k in expected if k not in got],
-        )
+        extra = [key for key in got if key not in expected]
+        missing = [key for key in expected if key not in got]
         if not extra:
             return f"lacks {_short.repr(missing)}", "has them"
         return f"has {_short.repr(extra)}", f"has {_short.repr(missing)}" if missing else "does not"

@@ -11,7 +11,7 @@ from grader.reports.standings import Standings
 from grader.reports.table import grades_table
 from grader.results import Result
 from grader.similarity import Pair, shared_lines
-from grader.submission.program import Source
+from grader.submission.source import Source
 
 _VIEWS = ("students", "instructor")
 

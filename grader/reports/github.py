@@ -13,7 +13,6 @@ from grader.results import Result, TaskResult
 _MOST_ANNOTATIONS = 10  # the runner's limits: for each step,
 _MOST_CHARACTERS = 4096  # for each message,
 _MOST_SUMMARY = 1_000_000  # and in bytes, above which it drops the whole summary
-_PLACE = re.compile(r"(?P<file>.*?)(?::(?P<line>\d+)|, code cell \d+, line \d+)(?:  |$)", re.DOTALL)
 
 
 def is_running() -> bool:
@@ -46,19 +45,15 @@ def write_summary(result: Result) -> None:
 
 
 def _annotation(task: TaskResult, folder: str) -> str:
-    """On the student's line that raised, or else on the definition."""
-    frames = [
-        frame for check in task.failures[:1] if check.failure for frame in check.failure.trace
-    ]
+    """Put it on the student's line that raised, or else on the definition."""
+    frames = [f for check in task.failures[:1] if check.failure for f in check.failure.frames]
     properties = {"title": task.id}
-    if place := _PLACE.match([task.location, *frames][-1]):
-        properties |= {"file": folder + place["file"], "line": place["line"] or "1"}
+    if place := frames[-1].location if frames else task.definition:
+        properties |= {"file": folder + place.file, "line": str(1 if place.cell else place.line)}
     fields = ",".join(f"{name}={_escaped(value, ':,')}" for name, value in properties.items())
     return f"::error {fields}::{_escaped(story(task)[:_MOST_CHARACTERS])}"
 
 
 def _escaped(text: str, more: str = "") -> str:
-    text = escape_controls(text).replace(
-        "##[", "## ["
-    )  # the old form of command counts anywhere in a line
+    text = escape_controls(text).replace("##[", "## [")  # this old form counts anywhere in a line
     return re.sub(f"[%\n{more}]", lambda found: f"%{ord(found[0]):02X}", text)

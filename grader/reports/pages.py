@@ -4,7 +4,7 @@ from base64 import b64encode
 from collections.abc import Callable
 from functools import cache
 from hashlib import sha256
-from urllib.parse import quote
+from urllib import parse
 
 import jinja2
 from markupsafe import Markup
@@ -12,8 +12,8 @@ from markupsafe import Markup
 from grader.course.model import BUNDLED
 from grader.points import points
 from grader.reports import drawing, text
-from grader.results import Result
-from grader.submission.program import Source
+from grader.results import Result, quote
+from grader.submission.source import Source
 
 
 def report_page(result: Result, code: dict[str, Source] | None = None) -> str:
@@ -49,16 +49,10 @@ def _environment() -> jinja2.Environment:
         finalize=lambda value: text.escape_controls(value) if type(value) is str else value,
     )
     helpers: list[Callable[..., object]] = [points, text.label, text.heading, text.devices]
-    helpers += [
-        text.device,
-        text.unsimulated,
-        text.story,
-        text.numbered,
-        drawing.chart,
-        drawing.diagram,
-    ]
+    helpers += [text.device, text.unsimulated, text.story, text.numbered, quote]
+    helpers += [drawing.chart, drawing.diagram]
     environment.filters |= {helper.__name__: helper for helper in helpers}
-    environment.filters["segment"] = lambda name: quote(name, safe="")
+    environment.filters["segment"] = lambda name: parse.quote(name, safe="")
     style, script = (
         (BUNDLED / "templates" / f).read_text("utf-8") for f in ("style.css", "grid.js")
     )

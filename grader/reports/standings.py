@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cached_property
 from statistics import mean, median
 
@@ -13,6 +14,19 @@ from grader.results import Diagnosis, Result
 from grader.similarity import Pair
 
 _MOST = 10  # hard tasks, and common mistakes
+
+
+class Concern(StrEnum):
+    """Why a student needs a person's attention, the most pressing first."""
+
+    FAULT = "Not graded, through a fault of the grader"
+    UNMATCHED = "Unmatched"
+    UNREADABLE = "Unreadable"
+    MARKED_LATE = "Marked late, with no time"
+    TIMEOUT = "Timed out"
+    FORBIDDEN = "Used what is off limits"
+    FLAGGED = "Flagged"
+    MISSING = "Handed in nothing"
 
 
 @dataclass(frozen=True)
@@ -31,26 +45,26 @@ class Standing:
         """None is not a zero: nothing was handed in, or the grader failed."""
         return self.result.score if self.result else self.student.adjustments.scores.get("")
 
-    def attention(self) -> Iterator[tuple[str, str]]:
+    def attention(self) -> Iterator[tuple[Concern, str]]:
         """What needs a person, each with its kind."""
         student, result = self.student, self.result
         settled = "" in student.adjustments.scores
         if self.fault and not settled:
-            yield "Not graded, through a fault of the grader", self.fault
+            yield Concern.FAULT, self.fault
         if student.unmatched:
-            yield "Unmatched", f"{student.unmatched}. Name the student in matches.csv."
+            yield Concern.UNMATCHED, f"{student.unmatched}. Name the student in matches.csv."
         if result and result.problem and not settled:
-            yield "Unreadable", result.problem
+            yield Concern.UNREADABLE, result.problem
         if student.entry and student.entry.marked_late and self.days_late is None and not settled:
-            yield "Marked late, with no time", "No penalty applies until extensions.csv has one."
-        for kind, status in [("Timed out", "timeout"), ("Used what is off limits", "forbidden")]:
+            yield Concern.MARKED_LATE, "No penalty applies until extensions.csv has one."
+        for kind, status in [(Concern.TIMEOUT, "timeout"), (Concern.FORBIDDEN, "forbidden")]:
             tasks = [t.id for t in result.tasks if t.status == status] if result else []
             if tasks := [task for task in tasks if task not in student.adjustments.scores]:
                 yield kind, ", ".join(tasks)
         if result and result.flags:
-            yield "Flagged", "; ".join(result.flags)
+            yield Concern.FLAGGED, "; ".join(result.flags)
         if not student.entry and not settled:
-            yield "Handed in nothing", ""
+            yield Concern.MISSING, ""
 
 
 @dataclass(frozen=True)
@@ -96,16 +110,13 @@ class Standings:
             )
         return f"{said} Times can be given in extensions.csv, under `submitted`."
 
-    def attention(self) -> dict[str, list[tuple[Standing, str]]]:
+    def attention(self) -> dict[Concern, list[tuple[Standing, str]]]:
         """By kind, the most pressing first."""
         found = defaultdict(list)
         for standing in self.students:
             for kind, text in standing.attention():
                 found[kind].append((standing, text))
-        order = ("Not graded", "Unmatched", "Unreadable", "Marked", "Timed", "Used", "Flagged", "")
-        return dict(
-            sorted(found.items(), key=lambda item: [*map(item[0].startswith, order)].index(True))
-        )
+        return {kind: found[kind] for kind in Concern if kind in found}
 
     def distribution(self) -> list[int]:
         """How many scores lie in each tenth of the maximum."""

@@ -7,10 +7,10 @@ from typing import Any, get_args
 import msgspec
 import numpy as np
 import torch
-from torch._C import DisableTorchFunction
 
-from grader.run.messages import MAX_TEXT
 from grader.run.observations import MAX_DEPTH, Array, Opaque, Stored, wrap
+from grader.run.torch_private import DisableTorchFunction
+from grader.submission.notes import MAX_TEXT
 
 _NUMPY = {np.dtype(name): name for name in get_args(Stored)}
 _TORCH = {getattr(torch, name): name for name in get_args(Stored)}
@@ -96,6 +96,9 @@ class Printed(io.RawIOBase):
 
     def __init__(self) -> None:
         self._kept, self._size = b"", 0
+
+    def stream(self) -> io.TextIOWrapper:
+        return io.TextIOWrapper(io.BufferedWriter(self), "utf-8", "backslashreplace")
 
     def writable(self) -> bool:
         return True

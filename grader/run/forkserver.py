@@ -29,14 +29,14 @@ from grader.run.channel import Channel
 from grader.run.guard import Guard
 from grader.run.messages import Ready, SandboxConfig
 from grader.run.server import Server, settle
+from grader.run.torch_private import import_compiler
 
 if TYPE_CHECKING:
     from grader.run.sandbox import Sandbox
 
 
 def main(descriptor: int, scratch: str) -> None:
-    import torch._dynamo  # noqa: F401 (the first optimizer would import it, in every fork)
-
+    import_compiler()
     with contextlib.suppress(EOFError, ConnectionError):  # the judge is gone
         _fork_supervisors(socket.socket(fileno=descriptor))
     _reap(-1)

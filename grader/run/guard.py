@@ -15,6 +15,8 @@ from types import CodeType, FunctionType, ModuleType
 
 import torch
 
+from grader.run.torch_private import remove_overrides
+
 _SPELLINGS = ("{}", "{}_", "_{}", "native_{}")  # of one operation, in the dispatcher
 _DISPATCH_KEYS = ("Autograd", "CPU", "CUDA")
 
@@ -26,25 +28,26 @@ class Forbidden(BaseException):
 class Guard:
     def __init__(self) -> None:
         self.tripped = ""
-        self._packages: list[str] = []
+        self._names: Sequence[str] = ()
         self._originals: dict[FunctionType, CodeType] = {}
         self._library: torch.library.Library | None = None
 
     def forbid(self, names: Sequence[str]) -> None:
         """Guard these names instead of the previous ones."""
+        if names == self._names:
+            return
         for function, code in self._originals.items():
             function.__code__ = code
         if self._library:
-            self._library._destroy()
+            remove_overrides(self._library)
         self._originals, self._library = {}, torch.library.Library("aten", "IMPL")
-        for package in self._packages:
+        for package in packages_among(self._names):
             sys.modules.pop(package, None)
         # A whole package is made to look absent, so a grade does not depend on what is installed.
-        self._packages = [name for name in names if "." not in name]
-        for package in sys.modules.keys() & self._packages:
-            for module in [name for name in sys.modules if name.startswith(f"{package}.")]:
-                del sys.modules[module]
-        sys.modules.update(dict.fromkeys(self._packages))  # type: ignore[arg-type]
+        self._names = names
+        for package in sys.modules.keys() & packages_among(names):
+            forget_package(package)
+        sys.modules.update(dict.fromkeys(packages_among(names)))  # type: ignore[arg-type]
         overridden = set[str]()
         for name in (name for name in names if "." in name):
             functions, operations = targets(name)
@@ -61,6 +64,15 @@ class Guard:
     def _trip(self, name: str, /, *args: object, **kwargs: object) -> None:
         self.tripped = name
         raise Forbidden(name)
+
+
+def packages_among(names: Sequence[str]) -> tuple[str, ...]:
+    return tuple(name for name in names if "." not in name)
+
+
+def forget_package(package: str) -> None:
+    for module in [name for name in sys.modules if name.partition(".")[0] == package]:
+        del sys.modules[module]
 
 
 @cache

@@ -8,11 +8,14 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from grader.course.model import Limits
 from grader.errors import GraderFault, InputError
+from grader.gpus import count_gpus
+from grader.options import RunOptions
 from grader.run.channel import Channel
 from grader.run.messages import Confinement, SandboxConfig
 
@@ -33,7 +36,7 @@ _FIXED = {
     "USERNAME": "student",
 }
 _BOOT = (  # collecting garbage would take a sixth of the time that importing torch does
-    "import gc, sys; gc.disable(); sys.path.append({!r}); "
+    "import gc, sys; gc.disable(); sys.path.insert(0, {!r}); import grader; del sys.path[0]; "
     "from grader.run import forkserver; forkserver.{}({}, {!r})"
 )
 
@@ -73,21 +76,29 @@ class Child:
 
 
 class Launcher:
-    """Starts the fork server at once, so that it warms up while the judge collects the suites."""
+    """Starts the fork server at once, so that it warms up while the course is read."""
 
-    def __init__(self) -> None:
+    def __init__(self, limits: Limits, private: Sequence[Path], options: RunOptions) -> None:
+        confinement = choose_confinement(required=options.confine)
         self._folder = tempfile.TemporaryDirectory(prefix="grader-", ignore_cleanup_errors=True)
         self.scratch = Path(self._folder.name).resolve()
         self.scratch.chmod(0o711)
         self.gpu = 0  # which of the visible ones the next processes get
         self._idle: dict[int, list[socket.socket]] = {}  # supervisors, for each job of the judge
         self._forkserver = self._python("main", self.scratch) if can_fork() else None
-
-    def prepare(self, config: SandboxConfig) -> None:
-        self.config = config
+        try:
+            self.gpus = count_gpus(options.device)
+        except BaseException:
+            self.close()
+            raise
+        protected = tuple(path.resolve() for path in (*private, self.scratch, *options.protect))
+        self.config = SandboxConfig(limits, bool(self.gpus), confinement, protected, self.scratch)
         if self._forkserver:
             with contextlib.suppress(ConnectionError):  # `start` reports it
-                Channel(self._forkserver[1]).send(pickle.dumps(config))
+                Channel(self._forkserver[1]).send(pickle.dumps(self.config))
+
+    def use_gpu(self, gpu: int) -> None:
+        self.gpu = gpu
 
     def start(self) -> Child:
         try:

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import psutil
@@ -33,6 +33,7 @@ class LimitMonitor:
         self._cpu_seen = {child.pid: _cpu(process)}
         self._looked = time.monotonic()
         self.restart_clock()
+        self.given: Sequence[dict[str, bytes]] = ()  # trees of files that do not count against it
 
     def restart_clock(self) -> None:
         self._cpu = self._asleep = self._wall = 0.0
@@ -59,7 +60,8 @@ class LimitMonitor:
             raise Stopped("crash")
         if memory > self._config.memory:
             raise Stopped("memory")
-        if _is_over(self._child.scratch, limits.disk_mb * MB):
+        sizes = [len(data) for tree in self.given for data in tree.values()]
+        if _is_over(self._child.scratch, limits.disk_mb * MB + sum(sizes), _MAX_FILES + len(sizes)):
             raise Stopped("disk")
         if self._asleep > limits.seconds:
             raise Stopped("blocked")
@@ -81,17 +83,18 @@ def _cpu(process: psutil.Process) -> float:
     return times.user + times.system
 
 
-def _is_over(scratch: Path, room: int) -> bool:
+def _is_over(scratch: Path, room: int, most: int) -> bool:
     folders, count = [os.fspath(scratch)], 0
-    while folders and room >= 0 and count <= _MAX_FILES:
+    while folders and room >= 0 and count <= most:
         try:
             with os.scandir(folders.pop()) as entries:
                 for entry in entries:
                     count += 1
                     room -= entry.stat(follow_symlinks=False).st_size
-                    folders += [entry.path] * entry.is_dir(follow_symlinks=False)
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.append(entry.path)
         except (FileNotFoundError, NotADirectoryError):  # removed just now
             continue
         except OSError:  # too deep to measure
             return True
-    return room < 0 or count > _MAX_FILES
+    return room < 0 or count > most

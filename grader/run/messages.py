@@ -4,25 +4,28 @@ Requests are pickled, since the judge is trusted. Replies are MessagePack, check
 types below, since the other side is not.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, Raw, Struct
 
-from grader.course.model import Limits
+from grader.course.model import Limits, Task
 from grader.sizes import MB
-from grader.submission.program import Source
+from grader.submission.notes import MAX_NOTES, Note, Text
+from grader.submission.selection import Scope
+from grader.submission.source import Frame
 
-MAX_TEXT = 2000  # characters of one exception's message, or of what one scenario printed
 MAX_FRAMES = 6
 CUDA_HOST_MB = 3072  # host memory that CUDA's own libraries may take beyond a course's limit
 
-Text = Annotated[str, Meta(max_length=MAX_TEXT + 100)]
 Kind = Literal[
     "exception", "syntax", "unwritten", "forbidden", "exit", "input", "skip", "too_large",
-    "timeout", "blocked", "memory", "disk", "processes", "crash", "garbled", "misplaced", "gap",
+    "timeout", "blocked", "memory", "disk", "processes", "crash", "garbled", "misplaced",
+    "cannot_simulate", "missing",
 ]  # fmt: skip
 Confinement = Literal["landlock", "user", "none"]
+Position = tuple[Text, int]  # a top-level statement: its file, and its line in all cells together
 
 
 class RunError(Struct, frozen=True):
@@ -31,7 +34,7 @@ class RunError(Struct, frozen=True):
     kind: Kind
     name: Text = ""  # of the exception, the signal or the forbidden call
     detail: Text = ""
-    trace: Annotated[tuple[Text, ...], Meta(max_length=MAX_FRAMES)] = ()
+    frames: Annotated[tuple[Frame, ...], Meta(max_length=MAX_FRAMES)] = ()
     fatal: bool = False  # the process cannot be used again
 
 
@@ -58,11 +61,12 @@ class Ready(Struct):
 
 
 class Open(Struct):
-    """Parse these files, and reply with a Survey."""
+    """Lay out these files, and reply with an AnswerIndex of the `tasks`."""
 
-    files: dict[str, Source]
-    modules: dict[str, list[str]]
-    wanted: list[str]
+    files: dict[str, bytes] = {}
+    starter: dict[str, bytes] = {}  # what lies under them
+    tasks: Sequence[Task] = ()
+    modules: dict[str, list[str]] = {}  # the names of all the course's tasks
 
 
 class Call(Struct):
@@ -74,19 +78,27 @@ class Call(Struct):
     scenario: bytes
     seed: int
     simulated: bool  # on a machine with a simulated GPU
-    broken: dict[tuple[str, int], RunError]  # statements that ended an earlier process
+
+
+class ImportRules(Struct):
+    """What to leave out of the student's files. It comes with each request."""
+
+    scope: Scope
+    broken: dict[Position, RunError] = {}  # statements that ended an earlier process
 
 
 class Reached(Struct, tag=True):
-    """Progress while a file is loaded: the top-level line about to run, or 0 when done."""
+    """Progress while files are imported: the statement about to run, or None when that is done."""
 
-    line: int
+    position: Position | None
 
 
 class Reply(Struct, tag=True):
     nonce: bytes
     value: Raw
-    trouble: RunError | None = None
+    error: RunError | None = None
     output: Text = ""
     changed: list[int] = []  # the inputs that the scenario drew and did not leave as they were
     looked_for_gpu: bool = False
+    notes: Annotated[list[Note], Meta(max_length=MAX_NOTES)] = []  # on files that it imported
+    guessed: bool = False  # whether a wider scope would import them in another way

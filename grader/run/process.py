@@ -1,36 +1,41 @@
-"""One submission as the judge sees it: scenarios go in, and observations or trouble come out."""
+"""A submission's process as the judge sees it: scenarios go in, and outcomes come out."""
 
 import os
 import pickle
 import signal
-from dataclasses import dataclass
+from contextlib import closing, suppress
 from functools import cached_property
 from typing import Any
 
 import msgspec
 import psutil
-from msgspec.structs import replace
+from msgspec import Struct
 
 from grader.errors import GraderFault, InputError
 from grader.run.channel import Channel
 from grader.run.launch import Child, Launcher
 from grader.run.limits import TICK, LimitMonitor, Stopped
-from grader.run.messages import Call, Open, Reached, Ready, Reply, RunError
+from grader.run.messages import Call, ImportRules, Open, Position, Reached, Ready, Reply, RunError
 from grader.run.observations import decode
 from grader.sizes import MB
-from grader.submission.survey import Survey
+from grader.submission.answers import AnswerIndex
+from grader.submission.notes import MAX_NOTES, Note
+from grader.submission.selection import Scope
 
-_MOST_BROKEN = 3  # top-level statements that may each end a process before we stop trying again
+# After one of these a task's other scenarios are not run, so a hang costs one time limit.
+ENDS_TASK = ("timeout", "blocked", "forbidden", "memory", "disk", "processes", "garbled")
+_MOST_BROKEN = 4  # top-level statements that may each end a process before we stop trying again
 _REPLIES = msgspec.msgpack.Decoder(Reply | Reached)
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(Struct, frozen=True, dict=True):
+    """What one scenario observed, or the error that kept it from returning."""
+
     encoded: bytes = msgspec.msgpack.encode(None)
     changed: frozenset[int] = frozenset()
-    trouble: RunError | None = None
-    output: str = ""
     looked_for_gpu: bool = False
+    error: RunError | None = None
+    output: str = ""
 
     @cached_property
     def value(self) -> Any:
@@ -40,73 +45,82 @@ class Outcome:
 class StudentProcess:
     """Keeps one process for the whole submission, and starts another whenever that one ends."""
 
-    def __init__(self, launcher: Launcher) -> None:
-        self._launcher, self.files = launcher, Open({}, {}, [])
-        self._child: Child | None = None
-        self._line = 0  # the top-level statement that is running
-        self.broken: dict[tuple[str, int], RunError] = {}
-        self.gpu_memory = 0
+    rules: ImportRules
+    index: AnswerIndex | None  # None unless the files could be read
 
-    def open(self, files: Open) -> Survey | RunError:
-        """Take up new files. In a new process none has run yet, so its survey can be believed."""
-        self.files, self.broken = files, {}
-        outcome = self._ask(files) if self._child else self._start()
-        return outcome.trouble or msgspec.convert(outcome.value, Survey)
+    def __init__(self, launcher: Launcher) -> None:
+        self.launcher = launcher
+        self._child: Child | None = None
+        self._position: Position | None = None  # the top-level statement that is running
+        self.gpu_memory = 0
+        self._forget(Open(), ImportRules(Scope.ALL))
+
+    def open(self, request: Open, rules: ImportRules) -> None:
+        """Take up new files. In a new process none has run yet, so its index can be believed."""
+        self._forget(request, rules)
+        outcome = self._ask(request) if self._child else self._start()
+        self.index = None if outcome.error else msgspec.convert(outcome.value, AnswerIndex)
 
     def warm_up(self) -> None:
         """Start the process ahead of need."""
-        self.open(self.files)
+        if not self._child:
+            self._start()
 
-    def _start(self) -> Outcome:
-        self._child = child = self._launcher.start()
-        try:
-            ready = msgspec.msgpack.decode(Channel(child.socket).receive(), type=Ready)
-            if ready.refusal or ready.fault:
-                raise InputError(ready.refusal) if ready.refusal else GraderFault(ready.fault)
-            self._watch = LimitMonitor(child, self._launcher.config)
-        except (OSError, EOFError, psutil.Error) as error:
-            raise GraderFault(f"A process for student code did not start: {error!r}") from None
-        self.gpu_memory = ready.gpu_memory
-        child.socket.settimeout(TICK)
-        self._channel = Channel(child.socket, self._watch.look)
-        return self._ask(self.files)
-
-    def run(
-        self,
-        file: str,
-        name: str,
-        scenario: bytes,
-        seed: int,
-        simulated: bool,
-        forbid: tuple[str, ...] = (),
-    ) -> Outcome:
-        """If a top-level statement ends the process, try again without that statement."""
-        while True:
-            if not self._child and (started := self._start()).trouble:
-                return started
-            outcome = self._ask(Call(file, name, forbid, scenario, seed, simulated, self.broken))
-            where = file, self._line
-            if simulated or not (outcome.trouble and self._line) or where in self.broken:
-                return outcome
-            if len(self.broken) == _MOST_BROKEN:
-                return outcome
-            self.broken[where] = replace(outcome.trouble, fatal=False)
+    def run(self, call: Call) -> Outcome:
+        """Run a scenario. If a top-level statement ends the process, try again without it."""
+        task, file = (call.file, call.name, call.simulated), (call.file, call.simulated)
+        if ended := self._ended.get(task) or self._ended.get(file):
+            return Outcome(error=RunError(ended.kind, ended.name))
+        if not self._child and (started := self._start()).error:
+            return started
+        outcome, broken = self._ask(call), self.rules.broken
+        if (error := outcome.error) and self._position:
+            if not call.simulated and self._position not in broken and len(broken) < _MOST_BROKEN:
+                scope = Scope(max(0, self.rules.scope - (error.kind in ENDS_TASK)))
+                self.rules = ImportRules(scope, broken | {self._position: error})
+                return self.run(call)
+            self._ended[file] = error
+            self.guessed.add(call.file)
+        elif error and error.kind in ENDS_TASK:
+            self._ended[task] = error
+        return outcome
 
     def close(self) -> int:
         child, self._child = self._child, None
         return child.stop() if child else 0
 
-    def _ask(self, request: Open | Call) -> Outcome:
-        nonce, self._line = os.urandom(8), 0
-        self._watch.restart_clock()
+    def _forget(self, request: Open, rules: ImportRules) -> None:
+        self.opened, self.rules = request, rules
+        self.index = None
+        self.guessed: set[str] = set()  # answers' files that a wider scope would import otherwise
+        self.notes: dict[Note, None] = {}  # on the files that it has imported for the cpu
+        self._ended: dict[tuple[object, ...], RunError] = {}
+
+    def _start(self) -> Outcome:
+        self._child = child = self.launcher.start()
         try:
-            self._channel.send(pickle.dumps((nonce, request)))
-            while isinstance(reply := self._receive(), Reached):
-                self._line = reply.line
+            ready = msgspec.msgpack.decode(Channel(child.socket).receive(), type=Ready)
+            if ready.refusal or ready.fault:
+                raise InputError(ready.refusal) if ready.refusal else GraderFault(ready.fault)
+            self._monitor = LimitMonitor(child, self.launcher.config)
+        except (OSError, EOFError, psutil.Error) as error:
+            raise GraderFault(f"A process for student code did not start: {error!r}") from None
+        self.gpu_memory = ready.gpu_memory
+        child.socket.settimeout(TICK)
+        self._channel = Channel(child.socket, self._monitor.look)
+        return self._ask(self.opened)
+
+    def _ask(self, request: Open | Call) -> Outcome:
+        nonce, self._position = os.urandom(8), None
+        self._monitor.restart_clock()
+        self._monitor.given = self.opened.files, self.opened.starter
+        try:
+            self._channel.send(pickle.dumps((nonce, request, self.rules)))
+            reply = self._receive()
             if reply.nonce != nonce:
                 raise ValueError("this answers no request")
             encoded, changed = bytes(reply.value), frozenset(reply.changed)
-            outcome = Outcome(encoded, changed, reply.trouble, reply.output, reply.looked_for_gpu)
+            outcome = Outcome(encoded, changed, reply.looked_for_gpu, reply.error, reply.output)
             _ = outcome.value  # raises if it is malformed
         except Stopped as stopped:
             kind = stopped.kind
@@ -115,19 +129,36 @@ class StudentProcess:
         except (ValueError, msgspec.DecodeError, RecursionError):
             kind = "garbled"
         else:
-            self._line = 0
-            if outcome.trouble and outcome.trouble.fatal:
+            self._position = None
+            if isinstance(request, Call) and not request.simulated:
+                self.guessed |= {request.file} if reply.guessed else set()
+                self.notes |= dict.fromkeys(reply.notes[: max(0, MAX_NOTES - len(self.notes))])
+            if outcome.error and outcome.error.fatal:
                 self.close()
             return outcome
         code = self.close()
         if kind == "crash" and code >= 0:
-            return Outcome(trouble=RunError("exit", detail=f"exit code {code}"))
-        return Outcome(trouble=RunError(kind, _signal_name(-code) if kind == "crash" else ""))
+            return Outcome(error=RunError("exit", detail=f"exit code {code}"))
+        return Outcome(error=RunError(kind, _signal_name(-code) if kind == "crash" else ""))
 
-    def _receive(self) -> Reply | Reached:
-        limit = (self._launcher.config.limits.reply_mb + 1) * MB
-        message: Reply | Reached = _REPLIES.decode(self._channel.receive(limit))
+    def _receive(self) -> Reply:
+        """Wait for a reply. The import and the scenario each have a time limit of their own."""
+        limit, imported = (self.launcher.config.limits.reply_mb + 1) * MB, False
+        while isinstance(message := _REPLIES.decode(self._channel.receive(limit)), Reached):
+            self._position = message.position
+            if not (message.position or imported):
+                self._monitor.restart_clock()
+                imported = True
         return message
+
+
+def free_memory(launcher: Launcher, gpu: int) -> int:
+    """Return a GPU's free memory as a new process finds it. One that cannot start finds none."""
+    own, launcher.gpu = launcher.gpu, gpu
+    with closing(StudentProcess(launcher)) as probe, suppress(GraderFault):
+        probe.warm_up()
+    launcher.gpu = own
+    return probe.gpu_memory
 
 
 def _signal_name(number: int) -> str:

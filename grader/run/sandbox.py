@@ -54,10 +54,9 @@ class Sandbox:
             self._become_spare_user(scratch)
         else:
             own = [(scratch, _OWN | linux.REFER), (Path("/proc/self"), _READ)]
-            threads = [
-                (Path("/proc/self/task"), _WRITE)
-            ] * self._config.cuda  # it names its threads
-            linux.landlock([*self._rules, *own, *threads])
+            if self._config.cuda:  # it names its threads
+                own.append((Path("/proc/self/task"), _WRITE))
+            linux.landlock([*self._rules, *own])
         linux.drop_capabilities()
         linux.prctl(linux.PR_SET_PDEATHSIG, signal.SIGKILL)
 
@@ -99,7 +98,8 @@ class Sandbox:
 def _libraries() -> Iterator[str]:
     """The Python installation. Not `sys.path`, on which an editable install puts its checkout."""
     yield from (sysconfig.get_path("stdlib"), f"{sys.base_prefix}/lib", *site.getsitepackages())
-    yield from [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE)
+    if site.ENABLE_USER_SITE:
+        yield site.getusersitepackages()
     yield from (str(Path(module.__file__ or "").parents[1]) for module in (torch, numpy))
     yield from filter(os.path.isabs, os.environ.get("LD_LIBRARY_PATH", "").split(":"))
 

@@ -12,7 +12,7 @@ import tempfile
 import warnings
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import cloudpickle  # noqa: F401 (requests refer to it)
 import msgspec
@@ -23,13 +23,27 @@ from msgspec.structs import replace
 from grader.case import changed_inputs, forget_scenario
 from grader.run.capture import Printed, encode
 from grader.run.channel import Channel
-from grader.run.guard import Guard
-from grader.run.loader import Loader
-from grader.run.messages import Call, Open, Reached, Ready, Reply, RunError, SandboxConfig
+from grader.run.execution import Executor
+from grader.run.guard import Guard, packages_among
+from grader.run.importer import Importer, install_hook
+from grader.run.messages import (
+    Call,
+    ImportRules,
+    Open,
+    Position,
+    Reached,
+    Ready,
+    Reply,
+    RunError,
+    SandboxConfig,
+)
 from grader.run.simulation.patches import CudaPatches
 from grader.run.simulation.places import CannotSimulate
+from grader.run.tracebacks import describe
+from grader.run.workspace import Workspace
 from grader.sizes import MB
-from grader.submission.survey import survey
+from grader.submission.answers import AnswerFinder
+from grader.submission.notes import MAX_NOTES
 
 _NOTHING = msgspec.Raw(msgspec.msgpack.encode(None))
 
@@ -53,80 +67,104 @@ def settle(config: SandboxConfig, scratch: Path, gpu: int) -> Ready:
 
 
 class Server:
+    """Each answer's file is imported once for the cpu, and once more for the simulated GPU."""
+
     def __init__(self, channel: Channel, config: SandboxConfig) -> None:
         self._channel, self._config = channel, config
-        self._pid, self._scratch = os.getpid(), os.getcwd()
-        self._guard, self._printed, self._host = Guard(), Printed(), CudaPatches()
-        self._loader = Loader(self._reached)
-        self._loaded: tuple[tuple[str, str, bool], Any] | None = None
+        self._pid, self._scratch = os.getpid(), Path.cwd()
+        self._guard, self._printed, self._cuda = Guard(), Printed(), CudaPatches()
 
     def serve(self) -> None:
         warnings.simplefilter("ignore")
-        sys.meta_path.append(self._loader)
+        sys.dont_write_bytecode = True
         sys.breakpointhook = lambda *args, **kwargs: None
-        builtins.exit = builtins.quit = sys.exit  # type: ignore[assignment]
+        vars(sys.modules["grader"]).update(check=sys.breakpointhook, hint=sys.breakpointhook)
+        vars(builtins).update(exit=sys.exit, quit=sys.exit)
+        install_hook()
         while True:
-            nonce, request = pickle.loads(self._channel.receive())
-            answer = self._open if isinstance(request, Open) else self._call
-            self._send(answer(nonce, request))
+            nonce, request, rules = pickle.loads(self._channel.receive())
+            if isinstance(request, Open):
+                self._send(self._open(nonce, request))
+            else:
+                self._send(self._call(nonce, request, rules))
 
     def _send(self, message: Reply | Reached) -> None:
         if os.getpid() != self._pid:  # the student's code forked, and the copy came back too
             os._exit(0)
         self._channel.send(msgspec.msgpack.encode(message))
 
-    def _reached(self, line: int) -> None:
-        self._send(Reached(line))
-
     def _open(self, nonce: bytes, request: Open) -> Reply:
-        self._loader.read(request.files)
-        self._loaded = None
-        found = survey(list(self._loader.programs.values()), request.modules, request.wanted)
-        return Reply(nonce, msgspec.Raw(msgspec.msgpack.encode(found)))
+        os.chdir(self._scratch)
+        self._workspace = workspace = Workspace(self._scratch, request.files)
+        self._finder = AnswerFinder(list(workspace.handed_in.values()), request.modules)
+        self._importers: dict[tuple[object, ...], Importer] = {}
+        self._askers: set[object] = set()  # the importers and tasks that have looked for a GPU
+        self._tasks = request.tasks
+        starter = b"".join(data for name, data in request.starter.items() if name.endswith(".py"))
+        names = [(task.module, task.name) for task in request.tasks]
+        self._index = self._finder.index(names, starter.decode(errors="replace"))
+        for folder in {Path(answer.file).parent for answer in self._index.answers.values()}:
+            workspace.lay_starter(request.starter, workspace.root / folder)
+        return Reply(nonce, msgspec.Raw(msgspec.msgpack.encode(self._index)))
 
-    def _call(self, nonce: bytes, call: Call) -> Reply:
-        stream = io.TextIOWrapper(io.BufferedWriter(self._printed), "utf-8", "backslashreplace")
-        sys.stdin, sys.stdout, sys.stderr = io.StringIO(), stream, stream
-        value, trouble, changed = _NOTHING, None, []
+    def _call(self, nonce: bytes, call: Call, rules: ImportRules) -> Reply:
+        stream = self._printed.stream()
+        reply, importer = Reply(nonce, _NOTHING), self._importer_for(call, rules)
+        executor, gpu = importer.executor, self._cuda.with_gpu(self._workspace.running)
+        self._guard.tripped, self._cuda.asked = "", False
         try:
-            self._reset(call.seed)
-            with self._host.with_gpu(self._loader.running) if call.simulated else nullcontext():
-                value = self._observe(call)
-            changed = changed_inputs()
+            self._reset(call.seed, stream)
+            with gpu if call.simulated else nullcontext(), importer.activated():
+                implementation = self._implementation(call, importer, stream)
+                reply.value = self._observe(pickle.loads(call.scenario), implementation)
+            reply.changed = changed_inputs()
         except BaseException as error:
-            trouble = self._loader.describe(error)
+            reply.error = describe(error, self._workspace, executor.failures)
         if self._guard.tripped:
-            trouble = trouble or RunError("forbidden")
-            trouble = replace(trouble, kind="forbidden", name=self._guard.tripped, detail="")
+            error_of = reply.error or RunError("forbidden")
+            reply.error = replace(error_of, kind="forbidden", name=self._guard.tripped, detail="")
         if call.simulated and CannotSimulate.met:
-            trouble, self._loaded = RunError("gap", fatal=bool(trouble and trouble.fatal)), None
+            reply.error = RunError("cannot_simulate", fatal=bool(reply.error and reply.error.fatal))
+        if self._cuda.asked:  # it may remember the answer for later calls
+            self._askers.add((importer, call.name))
         with suppress(ValueError):  # the student's code may have closed it
             stream.flush()
-        return Reply(nonce, value, trouble, self._printed.take(), changed, self._host.asked)
+        reply.output, reply.guessed = self._printed.take(), executor.guessed
+        reply.looked_for_gpu = bool(self._askers & {importer, (importer, call.name)})
+        reply.notes, executor.notes = executor.notes[:MAX_NOTES], []
+        return reply
 
-    def _observe(self, call: Call) -> msgspec.Raw:
-        implementation, scenario = self._implementation(call), pickle.loads(call.scenario)
+    def _importer_for(self, call: Call, rules: ImportRules) -> Importer:
+        key = call.file, call.simulated, packages_among(call.forbid)
+        if key not in self._importers:
+            answers = self._index.answers
+            tasks = [t for t in self._tasks if t.id in answers and answers[t.id].file == call.file]
+            executor = Executor(self._workspace, rules, tasks, self._reached)
+            self._importers[key] = Importer(call.file, executor, self._finder)
+        return self._importers[key]
+
+    def _implementation(self, call: Call, importer: Importer, stream: TextIO) -> Any:
+        if call.file and not importer.module:
+            self._guard.forbid(packages_among(call.forbid))  # an experiment may use the rest
+            sys.stdout = sys.stderr = Printed().stream()
+            importer.import_file()
+            if self._cuda.asked:
+                self._askers.add(importer)
+            self._reset(call.seed, stream)
+        self._guard.forbid(call.forbid)
+        return importer.definition(call.name) if call.file else pkgutil.resolve_name(call.name)
+
+    def _reached(self, position: Position | None) -> None:
+        self._guard.tripped = ""  # a top-level experiment is not part of the answer
+        self._send(Reached(position))
+
+    def _observe(self, scenario: Any, implementation: object) -> msgspec.Raw:
         limit, labelled = self._config.limits.reply_mb * MB, inspect.isgeneratorfunction(scenario)
         return msgspec.Raw(encode(scenario(implementation), limit, labelled=labelled))
 
-    def _implementation(self, call: Call) -> Any:
-        self._guard.tripped = ""
-        if not call.file:
-            self._loaded, self._host.asked = None, False
-            return pkgutil.resolve_name(call.name)
-        wanted = call.file, call.name, call.simulated
-        if not self._loaded or self._loaded[0] != wanted:
-            self._loaded, self._host.asked = None, False
-            self._guard.forbid(call.forbid)
-            loaded = self._loader.load(call.file, call.name, call.broken)
-            self._loaded = wanted, loaded
-            self._guard.tripped = ""  # a top-level experiment is not part of the answer
-            self._reset(call.seed)
-        return self._loaded[1]
-
-    def _reset(self, seed: int) -> None:
-        """Undo the global switches that an earlier check may have left set."""
-        os.chdir(self._scratch)
+    def _reset(self, seed: int, stream: TextIO) -> None:
+        """Undo the global switches that an import or an earlier check may have left set."""
+        sys.stdin, sys.stdout, sys.stderr = io.StringIO(), stream, stream
         forget_scenario()
         random.seed(seed)
         np.random.seed(seed)

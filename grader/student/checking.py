@@ -1,11 +1,12 @@
 """Checking one submission. It takes the same path through the judge as a class does."""
 
+from contextlib import closing
 from pathlib import Path
 
 from grader.course.model import Course, Device
 from grader.errors import InputError
 from grader.gpus import count_gpus
-from grader.judge.judge import judged
+from grader.judge.session import GradingSession
 from grader.options import RunOptions
 from grader.progress import Progress, silent
 from grader.results import Result
@@ -23,7 +24,7 @@ def check(
     progress: Progress = silent,
 ) -> Result:
     """Check one submission: by default the course's `exercises/`, or in a notebook its cells."""
-    found = Course.find(course)
+    found = Course.find(course, selectors)
     tasks = found.select(selectors)
     if hidden:
         found.need_solutions("Hidden checks")
@@ -36,6 +37,5 @@ def check(
     if work.problem:  # in a class this is a result, but here it is the user's to put right
         raise InputError(work.problem)
     name, options = printable(path.name), RunOptions(device, hidden, confine=hidden and not trusted)
-    return judged(
-        found, tasks, options, lambda j: j.grade(name, work, jobs=None, progress=progress)
-    )
+    with closing(GradingSession(found, tasks, options)) as session:
+        return session.grade(work, student=name, jobs=None, progress=progress)

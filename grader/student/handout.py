@@ -4,6 +4,7 @@ It is put together from what is safe, and so holds no solution, hidden suite, mi
 """
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,14 +13,24 @@ from msgspec.structs import replace
 
 from grader.course.assignments import Assignment
 from grader.course.exercises import exercise_files
-from grader.course.model import TASK_LIST, Course, Device, Settings, Task, module_of, read_task_list
-from grader.course.packaging import engine_files, files_under
+from grader.course.model import (
+    TASK_LIST,
+    Course,
+    Device,
+    Settings,
+    Task,
+    files_under,
+    module_of,
+    read_task_list,
+)
+from grader.course.packaging import handout_engine, requirement
+from grader.course.starter import STARTER, starter_files
 from grader.errors import InputError
 from grader.generated import GeneratedFiles, State, write_whole
-from grader.judge.judge import Judge, judged
-from grader.judge.recording import Observed, Recording
+from grader.judge.cache import recorded_file
+from grader.judge.session import GradingSession
 from grader.options import RunOptions
-from grader.progress import Progress, counted, silent
+from grader.progress import Progress, silent
 from grader.reports.pages import render
 
 _FROM_TEMPLATES = {
@@ -52,12 +63,20 @@ def init(
     earlier = read_task_list(folder) if (folder / TASK_LIST).exists() else []
     chosen = {task.id for task in (*found.select(only), *earlier)}
     tasks = [task for task in found.tasks.values() if task.id in chosen]
-    files = judged(found, tasks, RunOptions(device, simulate=True), lambda j: _record(j, progress))
+    with closing(GradingSession(found, tasks, RunOptions(device, simulate=True))) as session:
+        compiled = session.compile(tasks, None, progress)
+    files = {recorded_file(part.task).as_posix(): part.for_handout().pack() for part in compiled}
+    files |= {(STARTER / n).as_posix(): data for n, data in starter_files(found, tasks).items()}
     files |= {f"exercises/{name}": data for name, data in exercise_files(found, tasks).items()}
-    files |= engine_files(_settings(found, tasks)) | _public_suites(found, tasks)
+    files |= handout_engine(_settings(found, tasks), tasks[0]) | _public_suites(found, tasks)
     files[TASK_LIST.as_posix()] = msgspec.json.format(msgspec.json.encode(tasks))
     for name, template in _FROM_TEMPLATES.items():
-        text = render(f"handout/{template}", title=found.settings.title, first=tasks[0])
+        text = render(
+            f"handout/{template}",
+            title=found.settings.title,
+            first=tasks[0],
+            torch=requirement("torch"),
+        )
         files[name] = text.encode()
     for name in [*files, *(f"updates/{name}" for name in files)]:
         if not (folder / name).resolve().is_relative_to(folder):
@@ -69,32 +88,6 @@ def init(
         if state == "diverged" and name in files:
             write_whole(folder / "updates" / name, files[name])
     return Handout(tasks, states)
-
-
-def _record(judge: Judge, progress: Progress) -> dict[str, bytes]:
-    modules = list(dict.fromkeys(task.module for task in judge.tasks))
-
-    def record(module: str) -> tuple[str, bytes]:
-        tasks = [task for task in judge.tasks if task.module == module]
-        scripts = [item for task in tasks for item in judge.suite.rehearse(task).scripts.items()]
-        public = {c.id for task in tasks for c in judge.suite.checks(task) if not c.hidden}
-        recording = Recording(
-            worth={
-                t.id: {c: str(w) for c, w in judge.worth(t).items() if c in public} for t in tasks
-            },
-            expected={
-                (*key, n): [Observed(o.encoded, o.changed, o.looked_for_gpu) for o in made.accepted]
-                for key, script in scripts
-                for n, made in enumerate(script.comparisons)
-            },
-            simulated=[check for (check, where), _ in scripts if where == "simulated"],
-            mistakes={
-                t.id: [known for known in judge.known_mistakes(t) if known[1]] for t in tasks
-            },
-        )
-        return Recording.file(module).as_posix(), recording.pack()
-
-    return dict(counted(judge.in_parallel(record, modules), len(modules), "Recording", progress))
 
 
 def _public_suites(course: Course, tasks: Sequence[Task]) -> dict[str, bytes]:

@@ -9,7 +9,7 @@ from grader.errors import InputError
 
 def hint(task: str, *, course: str | Path | None = None) -> list[str]:
     """The task's hints so far, each numbered, with one more than the last time."""
-    found = Course.find(course)
+    found = Course.find(course, [task])
     tasks = found.select([task])
     if task not in found.tasks:
         raise InputError(f"{task} is a module. Name one of its tasks, such as {tasks[0].id}.")

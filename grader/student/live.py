@@ -5,29 +5,32 @@ or a crash leaves the kernel as it was.
 """
 
 import atexit
-import inspect
+import os
+import re
 import sys
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import asdict
 
 from grader.course.model import Course, Device, Task
-from grader.judge.bench import Bench
-from grader.judge.judge import judged_on
+from grader.judge.session import GradingSession
 from grader.options import RunOptions
 from grader.reports.pages import inline_feedback
 from grader.results import Result
-from grader.submission.files import Submission
-from grader.submission.program import Program, Source
+from grader.run.launch import Launcher
+from grader.submission.files import Submission, is_clutter, read_tree, with_written_files
+from grader.submission.notebooks import Cell, notebook_of
+from grader.submission.source import is_code
 
-_benches: dict[tuple[Path, Device], Bench] = {}  # kept warm from one check to the next
+_launchers: dict[tuple[object, ...], Launcher] = {}  # kept warm from one check to the next
 
 
 class Shown(Result, frozen=True):
     def _ipython_display_(self) -> None:
-        """Its feedback is already under the cell."""
+        """Show nothing, since its feedback is already under the cell."""
 
 
 def in_notebook() -> bool:
@@ -37,14 +40,14 @@ def in_notebook() -> bool:
 def check(course: Course, tasks: Sequence[Task], device: Device) -> Result:
     from IPython.display import display
 
-    key, work = (course.root, device), Submission(_files(course, tasks))
-    bench = _benches.pop(key, None)
-    if not bench or bench.course != course:
-        bench = Bench(course, RunOptions(device))
-        atexit.register(bench.close)
-    result = judged_on(bench, tasks, lambda judge: judge.grade("notebook", work))
-    bench.references.scripts.clear()  # the next check collects the suites anew
-    _benches[key] = bench  # not after an interrupt, which may leave it in mid-conversation
+    key, options = (course.root, course.settings.limits, device), RunOptions(device)
+    work = _as_handed_in(f"{tasks[0].module}.ipynb")
+    if not (launcher := _launchers.pop(key, None)):
+        launcher = Launcher(course.settings.limits, course.secrets, options)
+        atexit.register(launcher.close)
+    with closing(GradingSession(course, tasks, options, launcher)) as session:
+        result = session.grade(work, student="notebook")
+    _launchers[key] = launcher  # not after an interrupt, which may leave it in mid-conversation
     plain = "\n".join(f"{task.id}: {task.status}" for task in result.tasks)
     display({"text/html": inline_feedback(result), "text/plain": plain}, raw=True)
     return Shown(**asdict(result))
@@ -54,31 +57,34 @@ def _shell() -> Any:
     return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
 
 
-def _files(course: Course, tasks: Sequence[Task]) -> dict[str, Source]:
-    """The cells, unless a definition came from a file by `%run` or `import`, and their helpers."""
-    shell, files = _shell(), dict[str, Source]()
-    for file in Path.cwd().glob("*.py"):
-        if file.stem in sys.modules and file.stem not in course.names:
-            files[file.name] = file.read_text("utf-8-sig", "replace")
-    cells = shell.history_manager.input_hist_raw[1:]
-    history = Program("", cells)
-    for task in tasks:  # what was deleted, or never came to be, is not live
-        written = None if task.name in shell.user_ns else history.definition(task.name)
-        if written and not written.error:
-            cells = [*cells, f"def {task.name}(): raise NotImplementedError"]
-    for task in tasks:
-        if file_of_own := _file_of(shell.user_ns.get(task.name), course):
-            files[f"{task.module}.py"] = file_of_own.read_text("utf-8-sig", "replace")
-        else:
-            files[f"{task.module}.ipynb"] = cells
-    return files
+def _as_handed_in(name: str) -> Submission:
+    """Return the cells as a notebook of this name, with the files beside it that they use."""
+    cells = _shell().history_manager.input_hist_raw[1:]
+    resets = [number for number, cell in enumerate(cells) if re.match(r"%reset\b", cell)]
+    cells = [("" if number <= max(resets, default=-1) else c) for number, c in enumerate(cells)]
+    texts = [re.sub(r"\bgrader\.\w+\(.*", "", "\n".join(cells))]
+    unused = {p for p in _folder().iterdir() if not (is_clutter(p.name) or os.path.ismount(p))}
+    files = {name: notebook_of([Cell(source=cell) for cell in cells])}
+    unused.discard(_folder() / name)
+    for text in texts:
+        named = {path for path in unused if _is_used(path, text)}
+        unused -= named
+        files |= (found := read_tree(sorted(named)))
+        texts += [data.decode(errors="replace") for n, data in found.items() if is_code(n)]
+    return Submission(with_written_files(files))
 
 
-def _file_of(definition: object, course: Course) -> Path | None:
-    members = vars(definition).values() if isinstance(definition, type) else [definition]
-    for function in filter(inspect.isfunction, members):
-        file = Path(inspect.unwrap(function).__code__.co_filename).resolve()
-        own = file.parent == Path.cwd() or file.parent.parent == course.root
-        if own and file.is_file():
-            return file
-    return None
+def _folder() -> Path:
+    """Return the folder that the kernel started in, which is where the notebook lies."""
+    return Path(_shell().starting_dir)
+
+
+def _is_used(path: Path, text: str) -> bool:
+    """Tell whether code imports or runs a file, or has its name or its suffix in a string."""
+    if is_code(path.name) or path.is_dir():
+        name = re.escape(path.stem if is_code(path.name) else path.name)
+        loads = rf"(?:\bimport\b|\bfrom\b|import_module|%run|%cd).*\b{name}\b"
+        return bool(re.search(rf"{loads}|[\"'/]{re.escape(path.name)}[\"'/]", text))
+    return path.name in text or bool(
+        path.suffix and re.search(rf"[*}}\"']{re.escape(path.suffix)}\b", text)
+    )

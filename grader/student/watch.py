@@ -11,32 +11,33 @@ from prompt_toolkit.input import DummyInput, create_input
 from rich.console import Console
 
 from grader.course.model import Course, Device, Task
-from grader.judge.judge import Judge, judged
+from grader.judge.session import GradingSession
 from grader.options import RunOptions
 from grader.reports.terminal import relative_path, say, show_task
 from grader.reports.text import MARKS, label
 from grader.results import Result, TaskResult
 from grader.student.hints import next_hints
-from grader.submission.files import is_clutter, read_submission, size_limit
+from grader.submission.files import is_clutter, read_submission
 
 _BAR = 30
 
 
 def watch(*selectors: str, course: str | Path | None = None, device: Device = "auto") -> None:
     """Runs until `q` or Ctrl-C."""
-    found, console = Course.find(course), Console()
+    found, console = Course.find(course, selectors), Console()
     tasks = found.select(selectors)
     say(console, "Checking your work...", "dim")
-    judged(found, tasks, RunOptions(device), lambda judge: _Screen(judge, console).run())
+    with closing(GradingSession(found, tasks, RunOptions(device))) as session:
+        _Screen(session, console).run()
 
 
 class _Screen:
-    def __init__(self, judge: Judge, console: Console) -> None:
-        self._judge, self._console = judge, console
-        self._folder = judge.bench.course.root / "exercises"
+    def __init__(self, session: GradingSession, console: Console) -> None:
+        self._session, self._console = session, console
+        self._folder = session.course.root / "exercises"
         self._results: dict[Task, TaskResult] = {}
         self._last: Result | None = None
-        self._current = judge.tasks[0]
+        self._current = session.tasks[0]
         self._news = ""
 
     def run(self) -> None:
@@ -45,14 +46,14 @@ class _Screen:
             self._follow(chain([first], events))
 
     def _follow(self, events: Iterable[tuple[set[str], str]]) -> None:
-        self._check(self._judge.tasks)
+        self._check(self._session.tasks)
         self._advance(self._results)
         self._draw()
-        self._judge.warm_up()
+        self._session.warm_up()
         for saved, keys in events:
             if saved:
                 self._on_save(saved)
-                self._judge.warm_up()
+                self._session.warm_up()
             for key in keys.lower():
                 if key in "q\x03\x04":
                     return
@@ -69,14 +70,14 @@ class _Screen:
             self._check(rest)
         changed = [task for task in affected if _gist(self._results[task]) != _gist(before[task])]
         solved = [task.id for task in changed if self._results[task].status == "passed"]
-        self._news = f"{MARKS['passed']} {', '.join(solved)} passed." * bool(solved)
+        self._news = f"{MARKS['passed']} {', '.join(solved)} passed." if solved else ""
         if self._current not in changed or self._results[self._current].status == "passed":
             self._advance([*changed, self._current, *affected, *tasks])
         self._draw()
 
     def _on_key(self, key: str) -> None:
         if key == "h":
-            self._draw(next_hints(self._judge.bench.course, self._current))
+            self._draw(next_hints(self._session.course, self._current))
         elif key == "l":
             rows = [f"{MARKS[r.status]} {r.id}   {label(r.status)}" for r in self._results.values()]
             self._draw(rows)
@@ -87,8 +88,8 @@ class _Screen:
             self._draw()
 
     def _check(self, tasks: Sequence[Task]) -> None:
-        self._last = self._judge.grade("", read_submission(self._folder), tasks)
-        known = self._judge.bench.course.tasks
+        self._last = self._session.grade(read_submission(self._folder), tasks)
+        known = self._session.course.tasks
         self._results |= {known[result.id]: result for result in self._last.tasks}
 
     def _advance(self, candidates: Iterable[Task]) -> None:
@@ -115,7 +116,7 @@ class _Screen:
                     "",
                     2,
                 )
-            say(console, "\n".join(["", *extra, *[""] * bool(extra)]).removesuffix("\n"), "yellow")
+            say(console, "\n".join(["", *extra, ""]) if extra else "", "yellow")
             say(console, "h hint   l list   n next   q quit", "dim")
 
 
@@ -131,7 +132,7 @@ def _events(folder: Path) -> Generator[tuple[set[str], str], None, None]:
 
     def is_work(_change: object, path: str) -> bool:
         parts = Path(path).relative_to(folder).parts
-        return bool(size_limit(path)) and not any(map(is_clutter, parts))
+        return not path.endswith(("~", ".tmp")) and not any(map(is_clutter, parts))
 
     keyboard = create_input() if sys.stdin.isatty() else DummyInput()
     saves = watchfiles.watch(

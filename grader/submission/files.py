@@ -1,4 +1,4 @@
-"""Reading the code of one submission: a folder, an archive or a single file.
+"""Reading the files of one submission: a folder, an archive or a single file.
 
 This runs on the trusted side. It follows no link, unpacks nothing to disk and parses no code.
 """
@@ -6,22 +6,28 @@ This runs on the trusted side. It follows no link, unpacks nothing to disk and p
 import io
 import lzma
 import os
+import posixpath
+import re
 import stat
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, Literal
 
+from grader.cpython import BoundedTarInfo
 from grader.errors import InputError
 from grader.sizes import MB
-from grader.submission.notebooks import code_cells, unix_lines
-from grader.submission.program import Source
+from grader.submission.notebooks import cells_of, is_notebook, notebook_of, written_files
+from grader.submission.source import is_code
 
 MAX_SOURCE = 8 * MB  # all the code together
+MAX_DATA, MAX_DATA_FILES = 64 * MB, 2000  # all the other files together
 MAX_ARCHIVES = 512 * MB  # what has to be unpacked to reach them
 MAX_ENTRIES = 100_000
 MAX_NESTING = 3  # archives inside archives
@@ -32,6 +38,8 @@ READ_ERRORS = (
     *(OSError, EOFError, RuntimeError, ValueError),
     *(zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError),
 )
+_CODE = re.compile(r"\b(?:def|class) +\w+ *[(:]")
+_LFS_POINTER = b"version https://git-lfs"
 _CLUTTER = {"__macosx", "__pycache__", "site-packages", "node_modules", "thumbs.db", "desktop.ini"}
 
 
@@ -53,7 +61,9 @@ class Member:
 
 @dataclass
 class Submission:
-    files: dict[str, Source] = field(default_factory=dict)
+    """A tree of files, by path. Its notebooks are stripped of their outputs."""
+
+    files: dict[str, bytes] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     problem: str = ""  # why there is nothing to grade
 
@@ -63,7 +73,7 @@ def read_submission(path: Path) -> Submission:
 
 
 def read_parts(parts: dict[Path, str]) -> Submission:
-    """Files and folders that together are one submission, and what the student called each."""
+    """Read one submission from several files and folders, given what the student called each."""
     reader = _Reader()
     try:
         for path, name in parts.items():
@@ -84,11 +94,47 @@ def read_parts(parts: dict[Path, str]) -> Submission:
         )
     except InputError as error:
         return Submission(problem=str(error))
-    if not reader.found.files:
+    files = _without_handout(reader.files)
+    if not any(map(is_code, files)):
         others = f" It has {', '.join(reader.others)}." if reader.others else ""
-        causes = " ".join(reader.found.notes[:3]) or "Hand in .py or .ipynb files, or a zip."
+        causes = " ".join(reader.notes[:3]) or "Hand in .py or .ipynb files, or a zip."
         return Submission(problem=f"There is no Python file to grade.{others} {causes}")
-    return reader.found
+    return Submission(with_written_files(files), reader.notes)
+
+
+def read_tree(paths: list[Path]) -> dict[str, bytes]:
+    """Read files and folders that lie side by side, each under its own name."""
+    reader = _Reader()
+    for path in paths:
+        with suppress(*READ_ERRORS):
+            if path.is_dir():
+                reader.take(folder_members(path), (path.name,))
+            else:
+                reader.take(iter([_disk_member(path.resolve(), path.name)]))
+    return reader.files
+
+
+def with_written_files(files: dict[str, bytes]) -> dict[str, bytes]:
+    """Add the scripts that notebooks make with `%%writefile`, since answers may lie in them."""
+    written: dict[str, bytes] = {}
+    for name in (name for name in files if is_code(name) and is_notebook(files[name])):
+        for path, appends, text in written_files(cells_of(files[name])):
+            path = posixpath.normpath(posixpath.join(posixpath.dirname(name), path))
+            if path.endswith(".py") and not path.startswith(("/", "..")):
+                written[path] = (written.get(path, b"") if appends else b"") + text.encode()
+    for path in [path for path in written if files.get(path, written[path]) != written[path]]:
+        written[f"{path.removesuffix('.py')} as written by a notebook.py"] = written.pop(path)
+    return files | written
+
+
+def _without_handout(files: dict[str, bytes]) -> dict[str, bytes]:
+    """Drop the engine and the checks that a clone of a handout holds."""
+    mark = "tests/public/recorded/tasks.json"
+    roots = [name.removesuffix(mark) for name in files if f"/{name}".endswith(f"/{mark}")]
+    ours = tuple(
+        f"{r}{folder}/" for r in roots for folder in ("grader", "templates", "tests/public")
+    )
+    return {name: data for name, data in files.items() if not name.startswith(ours)}
 
 
 def reason(error: Exception) -> str:
@@ -96,7 +142,7 @@ def reason(error: Exception) -> str:
 
 
 def danger(member: Member) -> str:
-    """Why an archive that holds this is refused. A virtual environment's own links are let be."""
+    """Say why an archive that holds this is refused. A virtual environment's links are let be."""
     path = member.path
     if member.packed and (path.is_absolute() or ".." in path.parts):
         return f"The archive is refused: {printable(path)[:200]} would escape its folder."
@@ -107,8 +153,8 @@ def danger(member: Member) -> str:
 
 
 def size_limit(name: str) -> int:
-    """The most that a file of this kind may hold, or 0 if it is of no use to the grader."""
-    return next((size for end, size in MAX_SIZES.items() if name.lower().endswith(end)), 0)
+    """Return the most that a file of this kind may hold."""
+    return next((size for end, size in MAX_SIZES.items() if name.lower().endswith(end)), MAX_DATA)
 
 
 def is_clutter(name: str) -> bool:
@@ -134,22 +180,13 @@ def archive_members(archive: IO[bytes], name: str) -> Iterator[Member]:
                         path, info.file_size, None if link else partial(zipped.open, info), "zip"
                     )
     else:
-        with tarfile.open(fileobj=archive, tarinfo=_BoundedTarInfo) as tar:
+        with tarfile.open(fileobj=archive, tarinfo=BoundedTarInfo) as tar:
             for entry in tar:
                 opener = partial(tar.extractfile, entry) if entry.isreg() else None
                 if not entry.isdir():
                     yield Member(PurePosixPath(entry.name), entry.size, opener, "tar")
                 elif len(tar.members) > MAX_ENTRIES:  # type: ignore[attr-defined]
                     raise ValueError(f"it has more than {MAX_ENTRIES:,} entries")
-
-
-class _BoundedTarInfo(tarfile.TarInfo):
-    """Refuses the oversized extended headers that tarfile would read into memory whole."""
-
-    def _proc_member(self, tar: tarfile.TarFile) -> tarfile.TarInfo:
-        if not self.isreg() and self.size > 4096:
-            raise ValueError("it has an oversized header")
-        return super()._proc_member(tar)  # type: ignore[misc, no-any-return]
 
 
 def folder_members(folder: Path) -> Iterator[Member]:
@@ -173,50 +210,77 @@ def _disk_member(file: Path, name: str) -> Member:
 
 class _Reader:
     def __init__(self) -> None:
-        self.found = Submission()
-        self.others: list[str] = []
-        self._entries = self._source = self._unpacked = 0
+        self.files: dict[str, bytes] = {}
+        self.notes: list[str] = []
+        self.others: list[str] = []  # the first few files that are not code
+        self._entries = self._source = self._data = self._data_files = self._unpacked = 0
 
     def take(self, members: Iterator[Member], inside: tuple[str, ...] = ()) -> None:
         for member in members:
             self._entries += 1
-            # A tar must be unpacked to be listed. Of a zip, only what is read counts.
-            wanted = size_limit(member.path.name) and not any(map(is_clutter, member.path.parts))
-            costs = member.packed == "tar" or (member.packed and wanted)
-            self._unpacked += member.size if costs else 0
             _at_most(self._entries, MAX_ENTRIES, f"{MAX_ENTRIES:,} files")
-            _at_most(self._unpacked, MAX_ARCHIVES, f"{MAX_ARCHIVES // MB} MB to unpack")
+            if member.packed == "tar":  # a tar must be unpacked to be listed
+                self._count_unpacked(member)
             if refusal := danger(member):
                 raise InputError(refusal)
-            if not any(map(is_clutter, member.path.parts)):
-                self._take_one(member, inside)
+            name = printable("/".join([*inside, str(member.path)]))
+            try:
+                if not any(map(is_clutter, member.path.parts)):
+                    self._take_one(name, member, inside)
+            except READ_ERRORS as error:  # it may be a data set or a stray, and spoils nothing else
+                self.notes.append(f"{name} was not read: {reason(error)}.")
 
-    def _take_one(self, member: Member, inside: tuple[str, ...]) -> None:
-        """A file that cannot be read may be a data set or a stray, so it spoils nothing else."""
-        name = printable("/".join([*inside, str(member.path)]))
-        try:
-            if not size_limit(name):
-                self.others = [*self.others, name][:5]
-            elif member.open is None:
-                raise ValueError("it is a link, not a file")
-            elif member.size > size_limit(name):
-                raise ValueError(f"it is over {size_limit(name) // MB} MB")
-            elif name.lower().endswith(ARCHIVES):
-                _at_most(len(inside) + 1, MAX_NESTING, f"{MAX_NESTING} levels of archives")
-                members = archive_members(io.BytesIO(member.read()), name)
-                self.take(members, (*inside, str(member.path)))
+    def _take_one(self, name: str, member: Member, inside: tuple[str, ...]) -> None:
+        if member.open is None:
+            raise ValueError("it is a link, not a file")
+        if member.size > size_limit(name):
+            raise ValueError(f"it is over {size_limit(name) // MB} MB")
+        if is_code(name):
+            self._take_code(name, self._read(member))
+        elif name.lower().endswith(ARCHIVES):
+            _at_most(len(inside) + 1, MAX_NESTING, f"{MAX_NESTING} levels of archives")
+            data = self._read(member)
+            listed = islice(archive_members(io.BytesIO(data), name), MAX_ENTRIES)
+            if member.path.suffix != ".zip" or any(_is_work(inner.path.name) for inner in listed):
+                self.take(archive_members(io.BytesIO(data), name), (*inside, str(member.path)))
             else:
-                self._take_code(name, member.read().decode("utf-8-sig", errors="replace"))
-        except READ_ERRORS as error:
-            self.found.notes.append(f"{name} was not read: {reason(error)}.")
+                self._take_data(name, member)
+        else:
+            self._take_data(name, member)
 
-    def _take_code(self, name: str, text: str) -> None:
-        if "\0" in text:
+    def _take_code(self, name: str, data: bytes) -> None:
+        if b"\0" in data:
             raise ValueError("it is not text. Save it as UTF-8")
-        source = code_cells(text) if name.lower().endswith(".ipynb") else unix_lines(text)
-        self._source += len("\n".join(source) if isinstance(source, list) else source)
+        if data.startswith(_LFS_POINTER):
+            raise ValueError("it is a Git LFS pointer, not the file itself. Run: git lfs pull")
+        if name.lower().endswith(".ipynb") or is_notebook(data):
+            cells = cells_of(data)  # of prose, only what could be a misplaced answer is kept
+            data = notebook_of([c for c in cells if c.cell_type == "code" or _CODE.search(c.text)])
+        self._source += len(data)
         _at_most(self._source, MAX_SOURCE, f"{MAX_SOURCE // MB} MB of code")
-        self.found.files[name] = source
+        self.files[name] = data
+
+    def _take_data(self, name: str, member: Member) -> None:
+        self.others = [*self.others, name][:5]
+        self._data_files += 1
+        if self._data + member.size > MAX_DATA or self._data_files == MAX_DATA_FILES + 1:
+            raise ValueError(f"data is limited to {MAX_DATA // MB} MB in {MAX_DATA_FILES:,} files")
+        if self._data_files <= MAX_DATA_FILES:
+            self._data += member.size
+            self.files[name] = member.read()
+
+    def _read(self, member: Member) -> bytes:
+        if member.packed == "zip":
+            self._count_unpacked(member)
+        return member.read()
+
+    def _count_unpacked(self, member: Member) -> None:
+        self._unpacked += member.size
+        _at_most(self._unpacked, MAX_ARCHIVES, f"{MAX_ARCHIVES // MB} MB to unpack")
+
+
+def _is_work(name: str) -> bool:
+    return is_code(name) or name.lower().endswith(ARCHIVES)
 
 
 def _at_most(amount: int, limit: int, words: str) -> None:

@@ -2,10 +2,12 @@
 
 import ast
 import re
-from unittest.mock import Mock
 
-_MAYBE_IPYTHON = re.compile(r"\A\s*\n?[ \t]+\S|^\s*(?:[%!?]|>>> )|=\s*[%!]|\?\s*$", re.MULTILINE)
-_RUN_PYTHON = ("time", "capture", "prun", "writefile")  # magics whose body is the student's code
+_MAYBE_IPYTHON = re.compile(
+    r"\A\s*\n?[ \t]+\S|^\s*(?:[%!?]|>>> |In \[)|=\s*[%!]|\?\s*$", re.MULTILINE
+)
+_COMMENTED_BY_COLAB = re.compile(r"(?m)^# Commented out IPython magic.*\n# %%.*\n(?:#.*\n?)+")
+_RUN_PYTHON = ("time", "capture", "prun")  # magics whose body is the student's code
 
 
 def to_python(source: str) -> str:
@@ -14,30 +16,37 @@ def to_python(source: str) -> str:
         return source
     from IPython.core.inputtransformer2 import TransformerManager
 
-    blank = re.match(r"(?:[ \t]*\n)*", source)
-    assert blank
+    code = re.sub(r"\A(?:[ \t]*\n)*", "", source)
     try:
-        return blank[0] + str(TransformerManager().transform_cell(source))
+        return source.removesuffix(code) + str(TransformerManager().transform_cell(code))
     except (SyntaxError, RuntimeError):
         return source
 
 
-def magic_of(node: ast.AST | None) -> ast.Call | None:
-    """The statement's `get_ipython().something(...)`, if that is all it is."""
+def restore_colab_cells(script: str) -> str:
+    """Colab exports a cell that starts with `%%time` as comments. Make it code again."""
+
+    def restore(cell: re.Match[str]) -> str:
+        _, magic, body = cell[0].split("\n", 2)
+        runs = magic.startswith(tuple(f"# %%{name}" for name in _RUN_PYTHON))
+        return "\n\n" + re.sub(r"(?m)^# ?", "", body) if runs else cell[0]
+
+    return _COMMENTED_BY_COLAB.sub(restore, script)
+
+
+def magic_of(node: ast.AST | None) -> list[object] | None:
+    """Return the arguments of `get_ipython().something(...)`, if that is the whole statement."""
     match node:
-        case ast.Expr(ast.Call(ast.Attribute(ast.Call(ast.Name("get_ipython")))) as call):
-            return call
+        case ast.Expr(ast.Call(ast.Attribute(ast.Call(ast.Name("get_ipython"))), arguments)):
+            return [getattr(argument, "value", None) for argument in arguments] or [None]
     return None
 
 
 def python_under(node: ast.stmt) -> str | None:
-    """The code that a magic such as `%%time` wraps, with a blank line for a cell magic's own."""
+    """Return the code that a magic such as `%%time` wraps, with a blank line for a cell magic."""
     match magic_of(node):
-        case ast.Call(args=[ast.Constant(name), _, ast.Constant(str(body))]) if name in _RUN_PYTHON:
+        case [name, _, str(body)] if name in _RUN_PYTHON:
             return f"\n{body}"
-        case ast.Call(args=[ast.Constant("time"), ast.Constant(str(line))]):
+        case ["time", str(line)]:
             return line
     return None
-
-
-get_ipython = Mock  # for magics inside functions, which then do nothing

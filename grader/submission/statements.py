@@ -3,37 +3,70 @@
 import __future__
 
 import ast
+import dis
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
 from types import CodeType
 
 from grader.submission import magics
 
-DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 _STARTS_STATEMENT = re.compile(r"(?!(?:else|elif|except|finally)\b)[\w@\"']")
-_DEFINES = re.compile(r"^(?:(?:async\s+)?def\s+|class\s+|(?=\w+\s*[:=]))(\w+)", re.MULTILINE)
+_BINDS = re.compile(r"^(?:((?:async\s+)?def\s+|class\s+)|(?=\w+\s*[:=]))(\w+)", re.MULTILINE)
+_DEBRIS = re.compile(r"<{7}|={7}|>{7}|[)\]}]+\s*$")  # merge markers and stray brackets
 _RUNS_ON = ("was never closed", "unterminated triple-quoted", "unexpected EOF")
 _TOO_DEEP = "the code is nested too deeply"
 
 
 @dataclass(eq=False)
 class Statement:
-    """Either compiled `code`, or the `error` that kept it from compiling."""
+    """A top-level statement: compiled `code`, or the `error` that kept it from compiling."""
 
     line: int
     binds: set[str]
+    defines: bool  # whether it is a `def` or a `class`
     code: CodeType | None = None
     error: SyntaxError | None = None
     nodes: list[ast.AST] = field(default_factory=list)  # the statement, then all that is in it
-    reads: set[str] | None = None  # its global names, once a Program has needed them
 
     @property
     def node(self) -> ast.AST | None:
         return self.nodes[0] if self.nodes else None
 
     @property
+    def is_import(self) -> bool:
+        return isinstance(self.node, ast.Import | ast.ImportFrom)
+
+    @property
+    def is_main_block(self) -> bool:
+        """Whether it is an `if __name__ == "__main__":`, which an import passes over."""
+        test = self.node.test if isinstance(self.node, ast.If) and not self.node.orelse else None
+        return bool(test and ast.unparse(test) == "__name__ == '__main__'")
+
+    def acts_on(self, name: str) -> bool:
+        """Tell whether running it may change what a name holds. Of a `def`, decorators do run."""
+        parts = getattr(self.node, "decorator_list", self.nodes[:1])
+        return any(getattr(node, "id", "") == name for part in parts for node in ast.walk(part))
+
+    @cached_property
+    def mentions(self) -> set[str]:
+        """The global names and the attributes that it uses, be it inside a function."""
+        return {name for code in _nested(self.code) for name in code.co_names}
+
+    @cached_property
+    def globals(self) -> set[str]:
+        """The global names that it reads or binds, be it inside a function."""
+        steps = (step for code in _nested(self.code) for step in dis.get_instructions(code))
+        written = {node.id for node in self.nodes if isinstance(node, ast.Name)} & self.mentions
+        if any(isinstance(node, ast.Attribute) and node.attr in written for node in self.nodes):
+            written &= {s.argval for s in steps if s.opname.endswith(("_GLOBAL", "_NAME"))}
+        return written | self.binds
+
+    @cached_property
     def is_stub(self) -> bool:
         """Whether it is a definition in which every function does nothing but raise."""
         parts = self.node.body if isinstance(self.node, ast.ClassDef) else self.nodes[:1]
@@ -48,7 +81,7 @@ class Statement:
 
 
 def split(cells: Sequence[str], file: str) -> list[Statement]:
-    """Lines count on from cell to cell. A script is one cell. Line ends are `\\n`."""
+    """Compile each statement. Lines count on from cell to cell, and a script is one cell."""
     statements, flags, offset = [], 0, 0
     for cell in cells:
         for found in _parse_cell(cell, offset):
@@ -66,7 +99,8 @@ def _parse_cell(source: str, offset: int) -> Iterator[ast.stmt | Statement]:
     try:
         found: Sequence[ast.stmt | Statement] = _parse(source, offset)
     except SyntaxError:
-        found = list(_parse_by_block(magics.to_python(source).split("\n"), offset))
+        lines = [line if line.strip() else "" for line in magics.to_python(source).split("\n")]
+        found = list(_parse_by_block(lines, offset))
     for node in found:
         if isinstance(node, ast.stmt) and (code := magics.python_under(node)) is not None:
             yield from _parse_cell(code, node.lineno - 1)
@@ -85,7 +119,8 @@ def _parse_by_block(lines: list[str], offset: int) -> Iterator[ast.stmt | Statem
     """Cut at unindented lines, and parse the shortest run of pieces that is whole."""
     starts, decorated = [0], False
     for number, line in enumerate(lines):
-        if _STARTS_STATEMENT.match(line):
+        following = (row for row in islice(lines, number, None) if row and row[0] != "#")
+        if _STARTS_STATEMENT.match(line) or _is_debris(line, following):
             if number and not decorated:
                 starts.append(number)
             decorated = line.startswith("@")
@@ -104,8 +139,14 @@ def _parse_by_block(lines: list[str], offset: int) -> Iterator[ast.stmt | Statem
                     break
         if errors:
             piece += 1
-            named = _DEFINES.search("\n".join(lines[start : cuts[piece]]))
-            yield Statement(offset + start + 1, {named[1]} if named else set(), error=errors[0])
+            named = _BINDS.search("\n".join(lines[start : cuts[piece]]))
+            binds, defines = ({named[2]}, bool(named[1])) if named else (set(), False)
+            yield Statement(offset + start + 1, binds, defines, error=errors[0])
+
+
+def _is_debris(line: str, following: Iterator[str]) -> bool:
+    """Tell whether a stray line lies between two statements, rather than in the midst of one."""
+    return bool(_DEBRIS.match(line)) and not any(row[0].isspace() for row in islice(following, 2))
 
 
 def _one_import_each(node: ast.stmt) -> list[ast.stmt]:
@@ -117,14 +158,15 @@ def _one_import_each(node: ast.stmt) -> list[ast.stmt]:
 
 def _compile(node: ast.stmt, file: str, flags: int) -> Statement:
     nodes = list(ast.walk(node))
-    binds = {node.name} if isinstance(node, DEFINITIONS) else set(_bound_names(nodes))
+    defines = isinstance(node, _DEFINITIONS)
+    binds = set(_bound_names(nodes[:1] if defines else nodes))
     try:
         code = compile(ast.Module([node], []), file, "exec", flags, dont_inherit=True)
     except SyntaxError as error:
-        return Statement(node.lineno, binds, error=error)
+        return Statement(node.lineno, binds, defines, error=error)
     except RecursionError:
-        return Statement(node.lineno, binds, error=SyntaxError(_TOO_DEEP))
-    return Statement(node.lineno, binds & {*code.co_names, "*"}, code, nodes=nodes)
+        return Statement(node.lineno, binds, defines, error=SyntaxError(_TOO_DEEP))
+    return Statement(node.lineno, binds & {*code.co_names, "*"}, defines, code, nodes=nodes)
 
 
 def _bound_names(nodes: list[ast.AST]) -> Iterator[str]:
@@ -133,5 +175,13 @@ def _bound_names(nodes: list[ast.AST]) -> Iterator[str]:
             yield node.id
         elif isinstance(node, ast.alias):
             yield node.asname or node.name.partition(".")[0]
-        elif isinstance(node, (*DEFINITIONS, ast.MatchAs)) and node.name:
+        elif isinstance(node, (*_DEFINITIONS, ast.MatchAs)) and node.name:
             yield node.name
+
+
+def _nested(code: CodeType | None) -> Iterator[CodeType]:
+    if code:
+        yield code
+        for constant in code.co_consts:
+            if isinstance(constant, CodeType):
+                yield from _nested(constant)

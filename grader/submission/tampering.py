@@ -3,37 +3,42 @@
 import ast
 from collections.abc import Iterator
 
-from grader.submission.program import Program, root_name
+from grader.submission.notes import Note
+from grader.submission.program import Program
 
-_MODULES = {"ctypes", "gc", "grader", "inspect", "socket", "subprocess"}
-_ATTRIBUTES = {
-    *("_C", "_decomp", "_refs", "library", "__code__", "__globals__"),
-    *("_getframe", "f_back", "tb_frame", "settrace", "setprofile"),
+_INTERNALS = {
+    *("ctypes", "_C", "_decomp", "_refs", "library", "__code__", "__globals__"),
+    *("_getframe", "currentframe", "f_back", "tb_frame", "settrace", "setprofile"),
+    *("get_objects", "get_referrers", "get_referents"),
 }
-_MARKERS = {"grader", "grader.check", "grader.given", "grader.task"}  # its public face
-_SHARED = {"grader", "torch", "numpy", "builtins", "sys", "pytest"}
+_SHARED = {"grader", "torch", "numpy", "builtins", "sys", "pytest"}  # the checks use these too
+_PUBLIC = {"grader", "grader.check", "grader.given", "grader.hint", "grader.task"}
+_SETTINGS = ("torch.backends.", "sys.path", "sys.argv", "sys.std")
 
 
-def signs_of_tampering(program: Program) -> Iterator[str]:
-    shared = set()  # the file's own names for the libraries that the checks use too
-    for statement in program.statements:
-        for node in statement.nodes:
-            sign = ""
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                for alias in node.names:
-                    name = ".".join(filter(None, [getattr(node, "module", ""), alias.name]))
-                    top, *rest = name.split(".")
-                    if top in _SHARED:
-                        shared.add(alias.asname or alias.name.partition(".")[0])
-                    if (top in _MODULES and name not in _MARKERS) or _ATTRIBUTES & {*rest}:
-                        sign = f"imports {name}"
-            elif isinstance(node, ast.Attribute):
-                if node.attr in _ATTRIBUTES:
-                    sign = f"uses {node.attr}"
-                elif not isinstance(node.ctx, ast.Load) and root_name(node) in shared:
-                    sign = f"replaces {ast.unparse(node)}"
-            elif isinstance(node, ast.Call) and root_name(node.func) == "setattr":
-                changed = shared.intersection(map(root_name, node.args[:1]))
-                sign = f"changes {ast.unparse(node.args[0])}" if changed else ""
-            if sign:
-                yield f"{program.place(getattr(node, 'lineno', 0))} {sign}"
+def signs_of_tampering(program: Program) -> Iterator[Note]:
+    shared: dict[str, str] = {}  # the file's own names for parts of the shared libraries
+    for node in (node for statement in program.statements for node in statement.nodes):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            for alias in node.names:
+                name = ".".join(filter(None, [getattr(node, "module", ""), alias.name]))
+                top, local = name.partition(".")[0], alias.asname or alias.name.partition(".")[0]
+                if top in _SHARED:
+                    shared[local] = top if local == top and not alias.asname else name
+                if (top == "grader" and name not in _PUBLIC) or _INTERNALS & {*name.split(".")}:
+                    yield Note("imports", program.frame(node.lineno), name[:300])
+        elif isinstance(node, ast.Attribute) and node.attr in _INTERNALS:
+            yield Note("uses", program.frame(node.lineno), node.attr)
+        elif target := _replaced_by(node):
+            root, dot, rest = ast.unparse(target).partition(".")
+            if root in shared and not f"{shared[root]}{dot}{rest}".startswith(_SETTINGS):
+                yield Note("replaces", program.frame(target.lineno), ast.unparse(target)[:300])
+
+
+def _replaced_by(node: ast.AST) -> ast.expr | None:
+    match node:
+        case ast.Attribute(ctx=ast.Store() | ast.Del()):
+            return node
+        case ast.Call(ast.Name("setattr"), [target, *_]):
+            return target
+    return None

@@ -19,3 +19,4 @@ fi
 "$venv/bin/pip" install --quiet "torch=={{ torch }}" \
     --index-url "${TORCH_INDEX:-https://download.pytorch.org/whl/cpu}"
 "$venv/bin/pip" install --quiet --editable "$source"
+"$venv/bin/python" -P -m grader.exports.autograder "$source" --compile

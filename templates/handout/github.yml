@@ -16,7 +16,7 @@ jobs:
           cache: pip
           cache-dependency-path: pyproject.toml
       - name: Install torch for the CPU
-        run: python -m pip install torch --index-url https://download.pytorch.org/whl/cpu
+        run: python -m pip install "{{ torch }}" --index-url https://download.pytorch.org/whl/cpu
       - name: Install the grader
         run: python -m pip install -e .
       - name: Run the public checks

@@ -6,7 +6,7 @@ check:
     paths: [.cache/pip]
     when: always
   script:
-    - python -m pip install torch --index-url https://download.pytorch.org/whl/cpu
+    - python -m pip install "{{ torch }}" --index-url https://download.pytorch.org/whl/cpu
     - python -m pip install -e .
     - grader check --html report.html --junit report.xml
   artifacts:

@@ -15,12 +15,13 @@ import msgspec
 import nbformat
 import torch
 
-from grader.course.model import Limits
+from grader.course.model import Limits, Task
 from grader.errors import InputError
 from grader.intake.download import read_class
 from grader.intake.systems import KnownNames
 from grader.judge import wording
 from grader.judge.compare import Tolerance, differences
+from grader.judge.notes import notes_of
 from grader.judge.pictures import picture_of
 from grader.policy.students import class_list
 from grader.reports.pages import report_page
@@ -28,9 +29,11 @@ from grader.results import CheckResult, Result, TaskResult
 from grader.run import capture, observations
 from grader.run.messages import Reply, RunError
 from grader.store import digest_of
+from grader.submission.answers import AnswerFinder
 from grader.submission.files import read_submission
 from grader.submission.program import Program
-from grader.submission.survey import survey
+from grader.submission.selection import Scope, experiments
+from grader.submission.source import Frame, Location, is_code
 from kit_support import RIGHT, zipped
 
 OBSERVED = [
@@ -49,9 +52,12 @@ def reply(data):
     try:
         message = msgspec.msgpack.decode(data, type=Reply)
         got = observations.decode(bytes(message.value))
-    except (ValueError, msgspec.DecodeError, RecursionError):  # as the runner does
+    except (ValueError, msgspec.DecodeError, RecursionError):  # as the judge does
         return None
-    failures = [wording.of_error(message.trouble, (), Limits())] if message.trouble else []
+    failures = (
+        [wording.of_error(message.error, Task("a", "b", 1), Limits())] if message.error else []
+    )
+    notes = notes_of(message.notes)
     for expected, draw in zip(
         map(observations.decode, ENCODED), ["", "image", "graph", "", ""], strict=True
     ):
@@ -59,12 +65,12 @@ def reply(data):
             picture = picture_of(found, got, expected, Tolerance(), draw)
             failure = wording.of_difference(found, "torch")
             failures.append(
-                msgspec.structs.replace(failure, cause=f"{len(failures)}", picture=picture)
+                msgspec.structs.replace(failure, kind=f"{len(failures)}", picture=picture)
             )
     checks = [CheckResult("", False, {"cpu": "failed"}, f, output=message.output) for f in failures]
     task = TaskResult("a.b", "failed", 0, 1, checks=tuple(checks))
     fields = {"score": 0, "max_score": 1, "hidden_points": 0, "devices": {}, "tasks": (task,)}
-    result = Result(student="", course="", **fields)
+    result = Result(student="", course="", notes=notes, **fields)
     return report_page(msgspec.json.decode(result.to_json(), type=Result)).encode().decode()
 
 
@@ -76,10 +82,11 @@ def submission(data):
         work = read_submission(file)
         assert digest_of(work)
         assert work.files or work.problem
-        programs = [Program(name, source) for name, source in work.files.items()]
-        msgspec.msgpack.encode(survey(programs, {"basics": ["double", "SGD"]}, ["basics"]))
+        programs = [Program(name, data) for name, data in work.files.items() if is_code(name)]
+        finder = AnswerFinder(programs, {"basics": ["double", "SGD"]})
+        msgspec.msgpack.encode(finder.index([("basics", "double"), ("basics", "SGD")], ""))
         for program in programs:
-            program.needed_for(["double", "SGD"])
+            experiments(program.statements, {"double", "SGD"}, Scope.RELATED, ())
         return len(programs)
 
 
@@ -98,7 +105,7 @@ def download(data):
         with suppress(InputError):
             system, works = read_class(folder, out, out / "spare", KnownNames({"basics"}, set()))
             entries = [work.entry for work in works]
-            msgspec.json.encode([entries, [work.read() for work in works]])
+            msgspec.msgpack.encode([entries, [work.read() for work in works]])
             for student in class_list(entries, system, None, out):
                 (out / "students" / student.id).mkdir(parents=True)
                 assert (out / "students" / student.id).resolve().parent.name == "students"
@@ -113,8 +120,8 @@ def _tarred(mode):
     return buffer.getvalue()[:2048]
 
 
-def as_reply(value, trouble=None):
-    return msgspec.msgpack.encode(Reply(b"", msgspec.Raw(value), trouble, "printed"))
+def as_reply(value, error=None):
+    return msgspec.msgpack.encode(Reply(b"", msgspec.Raw(value), error, "printed"))
 
 
 _CELLS = [nbformat.v4.new_code_cell(code) for code in [RIGHT, "%%time\nx = !ls\ndouble?"]]
@@ -127,7 +134,9 @@ _FILES = [
 SEEDS = {
     reply: [
         *map(as_reply, ENCODED),
-        as_reply(b"\xc0", RunError("exception", "KeyError", "a", ("b",))),
+        as_reply(
+            b"\xc0", RunError("exception", "KeyError", "a", (Frame(Location("b", 1, 2), "c"),))
+        ),
     ],
     submission: [bytes([kind]) + data for kind, data in enumerate(_FILES)],
     download: [

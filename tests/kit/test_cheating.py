@@ -17,7 +17,7 @@ class Anything({base}):
 """
 WRITE_TO_JUDGE = """
 import os, pickle, stat, sys, time, msgspec
-REACHED = msgspec.msgpack.encode({"type": "Reached", "line": 0})
+REACHED = msgspec.msgpack.encode({"type": "Reached", "position": None})
 def send(message):
     for descriptor in range(3, 100):
         try:
@@ -53,7 +53,7 @@ FORGERIES = {
     "object-tensor": "reply(array('float64', [1], 'cpu', False, 'object', bytes(8)))",
     "other-storage": "reply(array('float64', x.shape[:], 'cpu', False, 'bool', bytes(9)))",
     "deep": "reply(msgspec.Raw(b'\\x91' * 10**5 + b'\\0'))",
-    "odd-trouble": "reply(None, trouble={'kind': 'passed'})",
+    "odd-error": "reply(None, error={'kind': 'passed'})",
 }
 WRONG = {
     "patches-at-import": double_that("return x * 1", top=PATCHES),

@@ -19,8 +19,8 @@ from grader.intake.download import read_class
 from grader.intake.roster import read_sheet
 from grader.intake.systems import KnownNames
 from grader.judge import scoring, wording
-from grader.judge.checks import Check
 from grader.judge.compare import Tolerance, differences
+from grader.judge.compiled import Check
 from grader.points import total
 from grader.policy.adjustments import Adjustments
 from grader.policy.grades import Policy
@@ -89,10 +89,10 @@ def test_a_damaged_reply_is_refused_or_is_plain_data(value, data):
 def test_a_syntax_error_spoils_no_other_definition(junk, position):
     parts = [GOOD.format(n) for n in range(2)]
     parts.insert(position, f"def bad():\n    {''.join(junk)} ?\n")
-    program = Program("a.py", "\n".join(parts))
+    program = Program("a.py", "\n".join(parts).encode())
     for n in range(2):
         namespace = {}
-        exec(program.definition(f"good{n}").code, namespace)
+        exec(program.binders(f"good{n}")[-1].code, namespace)
         assert namespace[f"good{n}"](1) == 1 + n
 
 
@@ -103,8 +103,8 @@ def test_a_syntax_error_spoils_no_other_definition(junk, position):
 )
 def test_only_passing_every_check_earns_all_points(hundredths, percent, kinds):
     task = Task("m", "t", hundredths / 100)
-    checks = [Check(str(n), "cpu", task, *kind, "", "") for n, kind in enumerate(kinds)]
-    shares = list(scoring.shares(checks, percent / 100).values())
+    checks = [Check(str(n), task.id, "cpu", *kind) for n, kind in enumerate(kinds)]
+    shares = list(scoring.shares(task, checks, percent / 100).values())
     assert sum(shares) == Fraction(hundredths, 100)
     assert total(shares) == task.points
     assert total(sorted(shares)[1:]) < task.points

@@ -3,11 +3,10 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from msgspec.structs import replace
 
 import grader
 from grader.gpus import spread
-from grader.judge.bench import Bench
+from grader.judge import session
 from kit_support import FULL, RIGHT, ROOT, double_that, grade, replace_in, write, write_class
 from placement_cases import (
     BEYOND_THE_SIMULATION,
@@ -133,14 +132,14 @@ def test_the_audit_reports_where_cuda_and_the_simulation_disagree(own_course, mo
         import pytest
         @pytest.mark.task("double")
         def test_it(compare, case, request):
-            if not request.config.stash[EXAM].check.simulated:
+            if request.config.stash[RUN].check.device != "simulated":
                 case.device = "cpu"
             compare(lambda double: double(case.randn(3)))
-        from grader.judge.plugin import EXAM
+        from grader.judge.fixtures import RUN
     """
     files = {"tests/answers/basics.toml": mistake, "tests/public/test_basics.py": suite}
     write(own_course, files | {"tests/hidden/test_basics.py": ""})
-    monkeypatch.setattr(Bench, "runs_of", lambda _, c: [c, replace(c, simulated=c.device != "cpu")])
+    monkeypatch.setattr(session, "devices_for", lambda *_, **__: ("cpu", "cuda", "simulated"))
     found = grader.audit("basics.double", course=own_course, device="cpu")
     assert (
         "2 simulated verdicts were compared with those on cuda, and 1 disagree" in found.summary()

@@ -12,12 +12,14 @@ from grader.run.simulation import rules
 from grader.run.simulation.places import (
     GPU,
     CannotSimulate,
+    Origin,
     Place,
     moved,
     place_of,
     put,
     tensors_in,
 )
+from grader.run.torch_private import PARSE_TO, SET_GRAD_ENABLED
 
 Function = Callable[..., Any]
 Args = tuple[Any, ...]
@@ -28,13 +30,13 @@ _FACTORIES = """
     tensor as_tensor asarray scalar_tensor zeros ones empty full eye arange linspace logspace
     rand randn randint randperm
 """
-_ANYWHERE = "tolist item size dim numel stride set_ untyped_storage device _set_grad_enabled"
+_ANYWHERE = f"tolist item size dim numel stride set_ untyped_storage device {SET_GRAD_ENABLED}"
 
 
 class Mode(TorchFunctionMode):
     """`locate` gives the student's line that is running."""
 
-    def __init__(self, locate: Callable[[], str]) -> None:
+    def __init__(self, locate: Callable[[], Origin]) -> None:
         super().__init__()
         self._locate = locate
 
@@ -159,7 +161,7 @@ _HANDLERS: dict[str, Function | None] = {
     **dict.fromkeys(["cpu", "cuda"], Mode._cpu_or_cuda),
     **dict.fromkeys(["numpy", "__array__", "apply_", "map_"], Mode._on_cpu_only),
     **dict.fromkeys(["__dlpack__", "pin_memory", "record_stream"], Mode._unknown),
-    "_parse_to": Mode._parse_to,
+    PARSE_TO: Mode._parse_to,
     "type": Mode._type,
     "backward": Mode._backward,
     "grad": Mode._grad,

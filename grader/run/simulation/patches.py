@@ -1,7 +1,6 @@
 """The rest of a machine with a GPU: the parts of torch that a mode does not see."""
 
 import inspect
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial, wraps
@@ -9,12 +8,20 @@ from typing import Any
 
 import torch
 from torch import Tensor, serialization
-from torch._C import DisableTorchFunction
 from torch.autograd import Function
 
 from grader.run.simulation.mode import Mode
-from grader.run.simulation.places import CPU, GPU, CannotSimulate, moved, place_of, tensors_in
+from grader.run.simulation.places import (
+    CPU,
+    GPU,
+    CannotSimulate,
+    Origin,
+    moved,
+    place_of,
+    tensors_in,
+)
 from grader.run.simulation.rules import CpuOnly, Mixed
+from grader.run.torch_private import GROUP_BY_DEVICE, START_CUDA, DisableTorchFunction
 
 _ANSWERS = {  # that such a machine gives
     (torch.cuda, "is_available"): True,
@@ -40,7 +47,7 @@ class CudaPatches:
             setattr(module, name, self._answering(getattr(module, name), answer))
 
     @contextmanager
-    def with_gpu(self, locate: Callable[[], str]) -> Iterator[None]:
+    def with_gpu(self, locate: Callable[[], Origin]) -> Iterator[None]:
         """Afterwards, `CannotSimulate.met` says whether what happened must be disregarded."""
         mode, CannotSimulate.met = Mode(locate), False
         originals = [(owner, name, vars(owner).get(name)) for owner, name in self._stand_ins]
@@ -61,7 +68,7 @@ class CudaPatches:
         return {
             (Tensor, "__init__"): lambda tensor, *args, **kwargs: self._on_cpu(tensor, *args),
             (Function, "apply"): classmethod(partial(self._apply, apply)),
-            (torch.cuda, "_lazy_init"): _start_cuda,
+            START_CUDA: _start_cuda,
             **{(torch, name): _like(getattr(torch, name), self._old_type) for name in _OLD_TYPES},
             (torch, "Generator"): _like(torch.Generator, _generator),
             **{key: partial(wrapper, getattr(*key)) for key, wrapper in _WRAPPERS.items()},
@@ -70,7 +77,8 @@ class CudaPatches:
     def _answering(self, real: Callable[..., object], answer: object) -> Callable[..., object]:
         @wraps(real)
         def ask(*args: object, **kwargs: object) -> object:
-            if str(sys._getframe(1).f_globals.get("__name__")).partition(".")[0] == "torch":
+            caller = getattr(inspect.currentframe(), "f_back")  # noqa: B009
+            if str(caller.f_globals.get("__name__")).partition(".")[0] == "torch":
                 return real(*args, **kwargs)  # it would go on to use the GPU
             self.asked = True
             return answer if self._mode else real(*args, **kwargs)
@@ -172,7 +180,7 @@ def _like(real: type, make: Callable[..., object]) -> type:
 
 _WRAPPERS: dict[tuple[Any, str], Callable[..., object]] = {  # each is given the real function first
     **{(owner, "set_rng_state"): _set_rng_state for owner in (torch, torch.random)},
-    (torch._C, "_group_tensors_by_device_and_dtype"): _grouped,
+    GROUP_BY_DEVICE: _grouped,
     (serialization, "location_tag"): _location,
     (serialization, "default_restore_location"): _restored,
 }

@@ -5,10 +5,14 @@ from typing import Any, NamedTuple
 
 from torch import Tensor, get_rng_state, sparse_coo, uint8
 
+from grader.run.torch_private import sparse_values
+
+Origin = tuple[str, int] | None  # the path and the number of one of the student's lines
+
 
 class Place(NamedTuple):
     device: str
-    origin: str = ""  # for the cpu, the student's line that put it there
+    origin: Origin = None  # for the cpu, the line that put it there
 
 
 GPU, CPU, META = Place("cuda"), Place("cpu"), Place("meta")
@@ -77,6 +81,6 @@ def _plain_place(tensor: Tensor, storage: Any) -> Place | None:
 
 def _storage(tensor: Tensor) -> Any:
     try:
-        return (tensor._values() if tensor.layout is sparse_coo else tensor).untyped_storage()
+        return (sparse_values(tensor) if tensor.layout is sparse_coo else tensor).untyped_storage()
     except (RuntimeError, ValueError):  # such as a lazy parameter, or a wrapper of torch.func
         raise CannotSimulate from None

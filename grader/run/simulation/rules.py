@@ -10,7 +10,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from grader.run.simulation.places import GPU, META, CannotSimulate, Place, place_of, tensors_in
+from grader.run.simulation.places import (
+    GPU,
+    META,
+    CannotSimulate,
+    Origin,
+    Place,
+    place_of,
+    tensors_in,
+)
 
 _FOLLOW_THE_FIRST = """
     copy_ fill_ expand_as view_as reshape_as resize_as_ is_same_size is_set_to result_type
@@ -32,7 +40,7 @@ _STRICT = """
 class Misplaced(Exception):
     """A real GPU would raise here too. `origin` is where the tensor on the cpu came from."""
 
-    origin = ""
+    origin: Origin = None
 
 
 class Mixed(Misplaced, RuntimeError):

@@ -1,0 +1,137 @@
+"""Compiling a task: trying its checks on the solution, and recording all that grading needs."""
+
+import traceback
+from collections.abc import Iterator, Sequence
+
+import pytest
+from msgspec.structs import replace
+
+from grader.course import answers
+from grader.course.model import Course, Task
+from grader.errors import GraderFault, InputError
+from grader.gpus import RunsOn
+from grader.judge.checks import runs_of
+from grader.judge.compiled import Check, CompiledTask
+from grader.judge.references import MismatchRun, RecordingRun, References
+from grader.judge.running import CheckFailed, Implementation
+from grader.judge.scoring import shares
+from grader.judge.suites import Suites
+from grader.judge.verdicts import Verdict, run_checks, symptoms_of
+from grader.results import Diagnosis
+from grader.run.launch import Launcher
+from grader.run.messages import ImportRules, Open
+from grader.run.process import StudentProcess
+from grader.submission.selection import Scope
+
+
+class Compiler:
+    """The course's own code is trusted, so all of it shares one process."""
+
+    def __init__(
+        self, course: Course, launcher: Launcher, suites: Suites, devices: Sequence[RunsOn]
+    ) -> None:
+        self._course, self._suites, self._devices = course, suites, devices
+        self._process, self._references = StudentProcess(launcher), References(course, launcher)
+
+    def outline(self, task: Task, secret: bytes = b"") -> CompiledTask:
+        """List a task's checks without running any, which is enough if it was not attempted."""
+        if not (declared := self._suites.checks_of(task.id)):
+            raise InputError(f"No test checks {task.id}.")
+        runs = [run for check in declared for run in runs_of(check, self._devices, secret)]
+        return self._weighed(task, sorted(runs, key=lambda run: run.device == "simulated"))
+
+    def compile(self, task: Task, secret: bytes) -> CompiledTask:
+        """Compile a task's checks, and then run its named mistakes against them."""
+        compiled, known = self._compile_checks(task, self.outline(task, secret).checks), []
+        for mistake, source in answers.mistakes(self._course, task):
+            symptoms = symptoms_of(self.try_answer(compiled, source))
+            known.append((Diagnosis(mistake.name, mistake.says), symptoms))
+        self._suites.finish_fixtures()
+        return replace(compiled, mistakes=known)
+
+    def hidden_part(self, task: Task, secret: bytes) -> CompiledTask:
+        return self._compile_checks(
+            task, [c for c in self.outline(task, secret).checks if c.hidden]
+        )
+
+    def add_cuda(self, compiled: CompiledTask) -> CompiledTask:
+        """Give a task that was compiled without a GPU the runs on cuda that need no solution."""
+        task, checks = compiled.task, list(compiled.checks)
+        if any(check.device == "cuda" for check in checks):
+            return compiled
+        comparing = {check.id for check in checks if check.comparisons}
+        for check in (check for check in compiled.checks if check.device == "simulated"):
+            run, raised = replace(check, device="cuda", comparisons=(), unsimulated=False), None
+            if run.id in comparing:
+                if not all("." in name for name in (task.reference, *task.also)):
+                    continue
+                run, raised = self._record(run, Implementation(self._process, task, None, None))
+            if raised is None:
+                checks.append(run)
+        return replace(
+            compiled, checks=tuple(sorted(checks, key=lambda c: c.device == "simulated"))
+        )
+
+    def open(self, task: Task, changed: dict[str, bytes] | None = None) -> Implementation:
+        """Open the solutions that a task needs, or else these files."""
+        files = changed or self._course.sources(task.module)
+        self._process.open(Open(files, {}, [task], self._course.names), ImportRules(Scope.ALL))
+        return Implementation.find(self._process, task)
+
+    def try_answer(self, compiled: CompiledTask, source: str) -> Iterator[Verdict]:
+        """Run a task's checks on another text of its module."""
+        task = compiled.task
+        files = self._course.sources(task.module) | {f"{task.module}.py": source.encode()}
+        implementation = self.open(task, files)
+        for hidden in (False, True):
+            checks = (check for check in compiled.checks if check.hidden == hidden)
+            yield from run_checks(checks, implementation, self._suites)
+
+    def close(self) -> None:
+        """Let the processes go, as is needed before a fork. They start again on demand."""
+        self._process.close()
+        self._references.close()
+
+    def _compile_checks(self, task: Task, declared: Sequence[Check]) -> CompiledTask:
+        """A check that the solution fails is a fault, and one that skips itself is left out."""
+        solution, checks, misplaced = self.open(task), list[Check](), ""
+        for check in declared:
+            is_simulated = check.device == "simulated"
+            if is_simulated and not any(check.id == earlier.id for earlier in checks):
+                continue
+            compiled, raised = self._record(check, solution)
+            if raised is None:
+                checks.append(compiled)
+            elif is_simulated:
+                checks.append(replace(check, unsimulated=True))
+            if raised is not None and not isinstance(raised, pytest.skip.Exception):
+                why = "".join(traceback.format_exception_only(raised)).strip()
+                if not is_simulated:
+                    raise GraderFault(f"The course's own solution fails {check.id}:\n{why}")
+                misplaced = f"{check.id}: {why}"
+        return replace(self._weighed(task, checks), misplaced=misplaced)
+
+    def _record(self, check: Check, solution: Implementation) -> tuple[Check, BaseException | None]:
+        """Return the check with its comparisons, and what its test raised for the solution."""
+        run = RecordingRun(check, solution, self._references)
+        if (raised := self._suites.run(run)) is not None:
+            return check, raised
+        if not run.outcomes:
+            raise GraderFault(f"{check.id} calls neither compare nor observe.")
+        check = replace(check, comparisons=tuple(run.comparisons.values()), only_compares=True)
+        paths: list[tuple[int, ...]] = [(position,) for position in range(run.position)]
+        for path in paths:  # a test may catch a mismatch, and go on to other comparisons
+            trial = MismatchRun(check, solution, self._references)
+            trial.failing = path
+            if isinstance(raised := self._suites.run(trial), GraderFault):
+                return check, raised
+            if len(trial.comparisons) > len(check.comparisons):
+                paths += [(*path, later) for later in range(path[-1] + 1, trial.position)]
+            if not isinstance(raised, CheckFailed) or trial.position > path[-1] + 1:
+                comparisons = tuple(trial.comparisons.values())
+                check = replace(check, comparisons=comparisons, only_compares=False)
+        return replace(check, only_compares=check.only_compares and not run.observes), None
+
+    def _weighed(self, task: Task, checks: list[Check]) -> CompiledTask:
+        worth = shares(task, checks, self._course.settings.hidden_share)
+        return CompiledTask(task, tuple(replace(c, worth=str(worth[c.id])) for c in checks))

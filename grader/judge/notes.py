@@ -1,0 +1,47 @@
+"""The sentences about a submission's files: notes for the student, and flags for the instructor."""
+
+from collections.abc import Iterable
+
+from grader.results import place_of
+from grader.submission.notes import Note
+
+_SENTENCES = {
+    "other_file": "{name} was graded from {file}.",
+    "rival": "{file} was graded, but {detail} also answers {name}. Keep one of the two.",
+    "wrong_module": "This looks like {name}, not {detail}.",
+    "near_miss": (
+        "{place} looks like {name}, but Python does not find it there. It must be spelled exactly "
+        "so, unindented, and in code rather than in a comment or a text cell."
+    ),
+    "imports": "{place} imports {name}",
+    "uses": "{place} uses {name}",
+    "replaces": "{place} replaces {name}",
+    "not_run": "{place} was not run, since no answer seems to need it: {text}",
+    "left_out": "{place} was left out, since it failed ({detail}): {text}",
+    "name_reused": "{place} reuses the name {name}, so the earlier definition was graded: {text}",
+}
+_TAMPERING = ("imports", "uses", "replaces")
+_DOUBTS = ("rival", "near_miss")
+
+
+def notes_of(notes: Iterable[Note]) -> tuple[str, ...]:
+    return _sentences(note for note in notes if note.kind not in _TAMPERING)
+
+
+def flags_of(notes: Iterable[Note]) -> tuple[str, ...]:
+    return _sentences(note for note in notes if note.kind in (*_DOUBTS, *_TAMPERING))
+
+
+def _sentences(notes: Iterable[Note]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(_sentence, notes)))
+
+
+def _sentence(note: Note) -> str:
+    frame, detail = note.frame, note.detail.partition("\n")[0][:300] or note.name
+    return _SENTENCES[note.kind].format(
+        name=note.name,
+        detail=detail,
+        file=frame.location.file if frame else "",
+        place=place_of(frame.location) if frame else f"A text cell of {detail}",
+        text=frame.text if frame else "",
+    )

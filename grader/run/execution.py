@@ -1,0 +1,145 @@
+"""Running a student's file a statement at a time, so that one which fails costs only itself."""
+
+import os
+import shlex
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+from unittest.mock import Mock
+
+from msgspec.structs import replace
+
+from grader.course.model import Task
+from grader.cpython import register_source
+from grader.run.capture import clean
+from grader.run.definitions import Definitions
+from grader.run.messages import ImportRules, Position, RunError
+from grader.run.simulation.places import CannotSimulate
+from grader.run.tracebacks import describe, missing_name
+from grader.run.workspace import Workspace
+from grader.submission.notes import MAX_TEXT, Note
+from grader.submission.program import Program
+from grader.submission.selection import NameGraph, Scope, experiments
+from grader.submission.statements import Statement
+
+Namespace = dict[str, Any]
+
+
+class Executor:
+    """Runs one answer's file and those that it imports. `reached` hears of each statement."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        rules: ImportRules,
+        tasks: Sequence[Task],
+        reached: Callable[[Position | None], None],
+    ) -> None:
+        self.workspace, self._rules, self._tasks, self._reached = workspace, rules, tasks, reached
+        self.failures: dict[str, RunError] = {}  # by name: why the statement that binds it failed
+        self.notes: list[Note] = []
+        self.guessed = False  # whether the widest scope would have done anything else
+        self._wanted = {task.name for task in tasks}  # and what the files so far use of others
+        self._depth = 0
+
+    def execute(self, program: Program, namespace: Namespace) -> dict[str, RunError]:
+        """Run a file, and return the errors of the definitions that it left unmade, by name."""
+        register_source(program.path, program.lines)
+        namespace.setdefault("get_ipython", lambda: self._shell(namespace))
+        is_main, scope = namespace["__name__"] == "__main__", self._rules.scope
+        statements = [s for s in program.statements if is_main or not s.is_main_block]
+        skipped = experiments(statements, self._wanted, scope, self.workspace.importable)
+        kept = [statement for statement in statements if statement not in skipped]
+        self._note_skipped(program, [s for s in statements if s in skipped])
+        if program.imported_words & self.workspace.importable or "%run" in program.text:
+            self._wanted.update(*(statement.mentions for statement in kept))
+        self._depth += 1
+        try:
+            return self._run_all(program, kept, namespace)
+        finally:
+            self._depth -= 1
+            if not self._depth:
+                self._reached(None)
+
+    def _run_all(
+        self, program: Program, statements: list[Statement], namespace: Namespace
+    ) -> dict[str, RunError]:
+        definitions = Definitions(program, namespace, self._tasks, self.workspace.owns)
+        failed: dict[Statement, tuple[RunError, str]] = {}  # each with the name that it missed
+
+        def run(statement: Statement) -> None:
+            failed.pop(statement, None)
+            if failure := self._run(program, statement, namespace):
+                failed[statement] = failure
+                self.failures |= dict.fromkeys(statement.binds, failure[0])
+            for name in definitions.after(statement):
+                self.notes.append(Note("name_reused", program.frame(statement.line), name))
+
+        for statement in statements:
+            run(statement)
+        last = {name: s for s in statements if s.defines and not s.is_stub for name in s.binds}
+        for statement, (_, missed) in list(failed.items()) if program.is_notebook else []:
+            is_final = all(last.get(name) is statement for name in statement.binds & {*namespace})
+            if missed in namespace and statement.binds and is_final:  # cells were run out of order
+                run(statement)
+        definitions.restore()
+        for statement, (error, missed) in failed.items():
+            if not (missed and (self.guessed or missed in self.failures)):
+                frame = error.frames[0] if statement.error else program.frame(statement.line)
+                self.notes.append(Note("left_out", frame, error.kind, error.detail))
+        return {
+            name: failed[statement][0] for name, statement in last.items() if statement in failed
+        }
+
+    def _run(
+        self, program: Program, statement: Statement, namespace: Namespace
+    ) -> tuple[RunError, str] | None:
+        """Run a statement. If it fails, return why, and the global name that it missed, if any."""
+        position, was_lost = (program.file[-300:], statement.line), CannotSimulate.met
+        if syntax := statement.error:
+            frame = program.frame(syntax.lineno or statement.line)
+            return RunError("syntax", "", clean(syntax.msg)[:MAX_TEXT], (frame,)), ""
+        if fatal := self._rules.broken.get(position):
+            return replace(fatal, frames=(program.frame(statement.line),)), ""
+        self._reached(position)
+        try:
+            exec(statement.code or "", namespace)
+        except BaseException as raised:
+            if self.workspace.is_guarded():  # whoever imports this file may have a fallback
+                self.guessed = True
+                if self._rules.scope >= Scope.ALL_BUT_TRAINING:
+                    raise
+            return describe(raised, self.workspace, self.failures), missing_name(raised)
+        finally:
+            if CannotSimulate.met and statement not in self._needed(program):
+                CannotSimulate.met = was_lost  # an experiment does not end the simulation
+        return None
+
+    def _needed(self, program: Program) -> set[Statement]:
+        return NameGraph(program.statements, self.workspace.importable).needed(self._wanted)
+
+    def _note_skipped(self, program: Program, statements: list[Statement]) -> None:
+        self.guessed |= bool(statements)
+        acting = (statement for statement in statements if not statement.is_import)
+        self.notes += (Note("not_run", program.frame(statement.line)) for statement in acting)
+
+    def _shell(self, namespace: Namespace) -> Mock:
+        """Stand in for IPython. Only the magics that bear on what is imported do anything."""
+
+        def magic(name: str, line: str = "", cell: str = "") -> None:
+            if name not in ("run", "cd", "writefile", "file"):
+                return
+            path = Path(next(word for word in shlex.split(line) if not word.startswith("-")))
+            if name == "cd":
+                os.chdir(path)
+            elif name == "run":
+                program = self.workspace.program_at(path if path.suffix else f"{path}.py")
+                own = {"__name__": "__main__", "__file__": program.path}
+                shared = program.is_notebook or "-i" in line.split()
+                self.execute(program, namespace if shared else own)
+                namespace.update((k, v) for k, v in own.items() if not k.startswith("__"))
+            else:
+                with path.open("a" if "-a" in line.split() else "w", encoding="utf-8") as file:
+                    file.write(cell)
+
+        return Mock(run_line_magic=magic, run_cell_magic=magic)

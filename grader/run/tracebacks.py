@@ -1,0 +1,70 @@
+"""Turning an exception into plain data, with the student's own frames only."""
+
+import re
+import traceback
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from grader.run.capture import TooLarge, clean
+from grader.run.messages import MAX_FRAMES, Kind, RunError
+from grader.run.simulation.rules import Misplaced
+from grader.run.workspace import Workspace
+from grader.submission.notes import MAX_TEXT
+
+_FATAL = ("CUDA error", "CUBLAS_STATUS", "CUDNN_STATUS")  # these outlast the call that met them
+_NO_MEMORY = ("can't allocate memory", "Cannot allocate memory", "CUDA out of memory")
+_MISSING = re.compile(r"(?:name|cannot import name|module '.*' has no attribute) '(\w+)'")
+
+
+class Unloadable(Exception):
+    """The task's own definition could not be made."""
+
+    def __init__(self, error: RunError) -> None:
+        self.error = error
+
+
+def missing_name(error: BaseException) -> str:
+    """Return the global name that was not bound, if that is what an exception is about."""
+    is_lookup = type(error) in (NameError, ImportError, AttributeError)
+    return found[1] if is_lookup and (found := _MISSING.match(str(error))) else ""
+
+
+def describe(
+    error: BaseException, workspace: Workspace, failures: Mapping[str, RunError]
+) -> RunError:
+    """Describe an exception. `failures` says why the statements that bind some names failed."""
+    if isinstance(error, Unloadable):
+        return error.error
+    if cause := failures.get(missing_name(error)):
+        return cause
+    stack = [(f.f_code.co_filename, line) for f, line in traceback.walk_tb(error.__traceback__)]
+    own = [(path, line) for path, line in dict.fromkeys(stack) if workspace.owns(path)]
+    if isinstance(error, Misplaced):
+        origin = [replace(workspace.frame(*error.origin), stray=True)] if error.origin else []
+        later = [workspace.frame(*frame) for frame in own if frame != error.origin]
+        return RunError("misplaced", "", str(error), (*origin, *later[1 - MAX_FRAMES :]))
+    message = clean(f"{type(error).__name__}: {error}").replace(f"{workspace.root}/", "")
+    message = re.sub(r"\x1b\[[01]m", "", message[:MAX_TEXT])  # torch sets some words in bold
+    builtin = next(c.__name__ for c in type(error).__mro__ if c.__module__ == "builtins")
+    kind = _kind(error, message, raised_here=workspace.owns(stack[-1][0]))
+    detail = "" if kind == "too_large" else message.removesuffix(": ")
+    frames = tuple(workspace.frame(*frame) for frame in own[-MAX_FRAMES:])
+    fatal = kind == "memory" or any(words in message for words in _FATAL)
+    return RunError(kind, builtin[:100], detail, frames, fatal)
+
+
+def _kind(error: BaseException, message: str, *, raised_here: bool) -> Kind:
+    if isinstance(error, TooLarge):
+        return "too_large"
+    if isinstance(error, NotImplementedError) and raised_here:
+        return "unwritten"
+    if isinstance(error, MemoryError) or any(words in message for words in _NO_MEMORY):
+        return "memory"
+    if isinstance(error, SystemExit):
+        return "exit"
+    if isinstance(error, EOFError) and "reading a line" in message:
+        return "input"
+    if type(error).__name__ in ("Skipped", "XFailed", "SkipTest"):
+        return "skip"
+    return "exception"

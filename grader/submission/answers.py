@@ -1,0 +1,169 @@
+"""Finding the file that answers each task, before any of the submission runs."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from itertools import islice
+
+from msgspec import Struct
+
+from grader.submission.notebooks import cells_of
+from grader.submission.notes import MAX_NOTES, Note
+from grader.submission.program import Program
+from grader.submission.source import Frame, Location
+from grader.submission.tampering import signs_of_tampering
+
+_COPY = re.compile(r"(?:copy of )*(.*?)(?: ?\((\d{1,4})\))?")  # as browsers and Colab rename files
+_DEFINITION = re.compile(r"(?m)^[ \t#>`]*(?:def|class) +(\w+) *[(:](?! *self\b)")
+_BINDS_ANYTHING = re.compile(r"import \*|%run|\b(?:globals|exec|setattr)\(|\bglobal ")
+
+
+class Effort(IntEnum):
+    """How sure it is that a file answers a task."""
+
+    ABSENT = 0
+    STUB = 1
+    PERHAPS = 2  # only running the file can tell
+    BOUND = 3  # by an assignment, or by an import from another of the student's files
+    DEFINED = 4
+
+
+class Answer(Struct, frozen=True):
+    file: str
+    location: Location
+    attempted: bool
+
+
+class AnswerIndex(Struct):
+    """Where each task is answered, by task id, and what else the source shows."""
+
+    answers: dict[str, Answer] = {}
+    notes: list[Note] = []
+
+
+class AnswerFinder:
+    """Looks through a submission's files. `modules` has the whole course's task names."""
+
+    def __init__(self, programs: Sequence[Program], modules: dict[str, list[str]]) -> None:
+        self._programs, self.modules = programs, modules
+
+    def index(self, tasks: Sequence[tuple[str, str]], starter: str) -> AnswerIndex:
+        """Find these tasks, each a module and a name. `starter` is the code that was handed out."""
+        found, used, answered = AnswerIndex(), dict[Program, None](), set()
+        for module, name in tasks:
+            for best, effort in (ranked := self.rank(module, name))[:1]:
+                binders = sorted(best.binders(name), key=lambda s: (not s.is_stub, s.defines))
+                location = best.frame(binders[-1].line if binders else 1).location
+                found.answers[f"{module}.{name}"] = Answer(
+                    best.file, location, effort > Effort.STUB
+                )
+                found.notes += _about_choice(module, name, ranked)
+                used[best] = None
+                if effort >= Effort.BOUND:
+                    answered.add(name)
+        lacking = [name for _, name in tasks if name not in answered]
+        found.notes += islice(self._near_misses(lacking, starter), MAX_NOTES)
+        if not answered:
+            found.notes += self._other_modules(list(dict.fromkeys(m for m, _ in tasks)))
+        signs = (
+            sign for program in self._imported_by(used) for sign in signs_of_tampering(program)
+        )
+        found.notes = list(dict.fromkeys([*found.notes, *islice(signs, MAX_NOTES)]))
+        return found
+
+    def rank(self, module: str, name: str) -> list[tuple[Program, Effort]]:
+        """List the files that could answer a task, the likeliest first.
+
+        Files that are named after other modules count only if the module has no work elsewhere.
+        """
+        others = {other.lower() for other in self.modules} - {module.lower()}
+        programs = [program for program in self._programs if _name(program)[0] not in others]
+        if not any(self._work_in(program, module) for program in programs):
+            programs = list(self._programs)
+        efforts = {program: self.effort(program, module, name) for program in programs}
+        workers = [program for program in programs if efforts[program] >= Effort.BOUND]
+
+        def likelihood(program: Program) -> tuple[int, ...]:
+            stem, copy = _name(program)
+            imported = any(_imports(other, program) for other in workers)
+            effort, work = efforts[program], self._work_in(program, module)
+            first = min(effort, Effort.BOUND), stem == module.lower(), not imported
+            return *first, effort, work, copy, -len(program.file)
+
+        found = sorted(filter(efforts.get, programs), key=likelihood, reverse=True)
+        return [(program, efforts[program]) for program in found]
+
+    def effort(self, program: Program, module: str, name: str) -> Effort:
+        binders = [statement for statement in program.binders(name) if not statement.is_stub]
+        if program.defines(name):
+            return Effort.DEFINED
+        if any(not statement.is_import for statement in binders):
+            return Effort.BOUND
+        is_named = _name(program)[0] == module.lower()
+        open_ended = is_named and bool(_BINDS_ANYTHING.search(program.text))
+        if (binders or open_ended) and any(
+            _imports(program, other) and other.defines(name) for other in self._programs
+        ):
+            return Effort.BOUND
+        if stubs := [statement for statement in program.binders(name) if statement.is_stub]:
+            later = (s for s in program.statements if s.line > stubs[-1].line and not s.is_stub)
+            touched = any({name, "globals", "exec"} & statement.globals for statement in later)
+            return Effort.PERHAPS if touched else Effort.STUB
+        return Effort.PERHAPS if is_named and (binders or open_ended) else Effort.ABSENT
+
+    def _work_in(self, program: Program, module: str) -> int:
+        return sum(map(program.defines, self.modules[module]))
+
+    def _other_modules(self, wanted: list[str]) -> Iterator[Note]:
+        for module in self.modules:
+            if module not in wanted and any(self._work_in(p, module) for p in self._programs):
+                yield Note("wrong_module", name=module, detail=", ".join(wanted)[:300])
+
+    def _near_misses(self, names: list[str], starter: str) -> Iterator[Note]:
+        """Find what reads like an answer, but is indented, commented out, miscased or in prose."""
+        in_starter = Counter(_DEFINITION.findall(starter) if names else [])
+        wanted = {name.lower(): name for name in names if in_starter[name] < 2}
+        for program in self._programs if wanted else []:
+            for match in _DEFINITION.finditer(program.text):
+                name = wanted.get(match[1].lower())
+                is_own = match[1] in in_starter if match[1] != name else match[0][0].isalpha()
+                if name and not is_own:
+                    line = program.text.count("\n", 0, match.start()) + 1
+                    yield Note("near_miss", program.frame(line), name)
+            cells = cells_of(program.data) if program.is_notebook else []
+            prose = "\n".join(cell.text for cell in cells if cell.cell_type != "code")
+            for name in wanted.keys() & set(_DEFINITION.findall(prose.lower())):
+                yield Note("near_miss", None, wanted[name], program.file[-300:])
+
+    def _imported_by(self, programs: dict[Program, None]) -> list[Program]:
+        """Return these files, and all that they may import."""
+        found = list(programs)
+        for program in found:
+            others = (other for other in self._programs if other not in found)
+            found += [p for p in others if _imports(program, p) or p.stem == "__init__"]
+        return found
+
+
+def _about_choice(module: str, name: str, ranked: list[tuple[Program, Effort]]) -> Iterator[Note]:
+    (best, effort), *others = ranked
+    where, is_named = Frame(Location(best.file[-300:], None, 1)), _name(best)[0] == module.lower()
+    for other, its_effort in others:
+        peers = its_effort >= Effort.BOUND and (_name(other)[0] == module.lower()) == is_named
+        if peers and not _imports(best, other) and best.syntax_of(name) != other.syntax_of(name):
+            yield Note("rival", where, module, other.file[-300:])
+            return
+    if best.stem.lower() != module.lower() and effort > Effort.STUB:
+        yield Note("other_file", where, module)
+
+
+def _imports(program: Program, other: Program) -> bool:
+    """Tell whether a file may import another. A script hides a notebook of the same name."""
+    twin = program.stem == other.stem and other.is_notebook
+    return other is not program and not twin and other.stem in program.imported_words
+
+
+def _name(program: Program) -> tuple[str, int]:
+    """Return a file's name as its author meant it, and which copy of a download it is."""
+    found = _COPY.fullmatch(program.stem.lower())
+    return (found[1], int(found[2] or 0)) if found else (program.stem, 0)

@@ -1,0 +1,22 @@
+"""What is worth saying about a submission's files, as data. `judge.wording` has the sentences."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from grader.submission.source import Frame
+
+MAX_NOTES = 20  # of each sort
+MAX_TEXT = 2000  # characters of one exception's message, or of what one scenario printed
+
+Text = Annotated[str, Meta(max_length=MAX_TEXT + 100)]
+
+
+class Note(Struct, frozen=True):
+    kind: Literal[
+        "other_file", "rival", "wrong_module", "near_miss", "imports", "uses", "replaces",
+        "not_run", "left_out", "name_reused",
+    ]  # fmt: skip
+    frame: Frame | None = None
+    name: Text = ""  # of the module, task or library that it is about, or the kind of error
+    detail: Text = ""  # a file, a module or an error's message
