@@ -21,7 +21,7 @@ _NOT_DATA = {"exercises", "solutions", "tests", "grader", "pyproject.toml", "ans
 _PATH_PART = re.compile(r"""(?<=["'/])[^"'/\n]+(?=["'/])""")
 
 
-class Key(Struct, frozen=True, array_like=True):
+class Key(Struct, frozen=True, array_like=True, omit_defaults=True):
     """Checksums of all that a module's grades depend on, besides the submission."""
 
     course: str  # its solution, its checks and the limits

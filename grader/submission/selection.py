@@ -39,7 +39,8 @@ def experiments(
     if scope is Scope.ALL_BUT_TRAINING:
         return (costly & training) - kept
     if scope is Scope.RELATED:
-        kept = graph.needed(wanted | graph.names_in(graph.related(kept, training)))
+        related = graph.related(kept, training)
+        kept = related | graph.needed(wanted | graph.names_in(related))
     return costly - kept
 
 
