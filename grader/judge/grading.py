@@ -108,4 +108,5 @@ def _keep_better(attempt: Attempt, retry: Attempt) -> None:
         verdicts = [v if v.ran else failed.get((v.check.id, v.check.device), v) for v in verdicts]
         if scoring.earned(verdicts) >= scoring.earned(attempt.verdicts[task]):
             attempt.verdicts[task] = verdicts
-    attempt.notes = [note for note in attempt.notes if note.kind != "not_run"] + retry.notes
+    attempt.notes = [n for n in attempt.notes if n.kind not in ("not_run", "more_not_run")]
+    attempt.notes += retry.notes

@@ -17,6 +17,7 @@ _SENTENCES = {
     "uses": "{place} uses {name}",
     "replaces": "{place} replaces {name}",
     "not_run": "{place} was not run, since no answer seems to need it: {text}",
+    "more_not_run": "From {place} on, {name} more such statements were not run.",
     "left_out": "{place} was left out, since it failed ({detail}): {text}",
     "name_reused": "{place} reuses the name {name}, so the earlier definition was graded: {text}",
 }

@@ -39,6 +39,15 @@ class Definitions:
                 self._seen[name] = value
         return reused
 
+    def stands(self, name: str, failed: Statement) -> bool:
+        """Tell whether a task's definition outlives a later one that failed, as it was for less."""
+        is_other = self._program.is_too_narrow(failed, self._arity.get(name, 0))
+        return (
+            is_other
+            and self._is_own(self._kept.get(name))
+            and _takes(self._kept[name], self._arity[name])
+        )
+
     def restore(self) -> None:
         """Give each name back to its definition. A built-in that a result hides shows again."""
         for name in self._helpers & self._namespace.keys():

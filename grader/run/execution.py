@@ -1,6 +1,7 @@
 """Running a student's file a statement at a time, so that one which fails costs only itself."""
 
 import os
+import re
 import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -23,6 +24,9 @@ from grader.submission.selection import NameGraph, Scope, experiments
 from grader.submission.statements import Statement
 
 Namespace = dict[str, Any]
+
+_MOST_NAMED = 4  # statements of a file that were not run. The rest are only counted.
+_OTHER_LINE = re.compile(r" on line \d+| \(detected at line \d+\)")  # not counted within its cell
 
 
 class Executor:
@@ -87,9 +91,8 @@ class Executor:
             if not (missed and (self.guessed or missed in self.failures)):
                 frame = error.frames[0] if statement.error else program.frame(statement.line)
                 self.notes.append(Note("left_out", frame, error.kind, error.detail))
-        return {
-            name: failed[statement][0] for name, statement in last.items() if statement in failed
-        }
+        unmade = {name: statement for name, statement in last.items() if statement in failed}
+        return {n: failed[s][0] for n, s in unmade.items() if not definitions.stands(n, s)}
 
     def _run(
         self, program: Program, statement: Statement, namespace: Namespace
@@ -98,7 +101,8 @@ class Executor:
         position, was_lost = (program.file[-300:], statement.line), CannotSimulate.met
         if syntax := statement.error:
             frame = program.frame(syntax.lineno or statement.line)
-            return RunError("syntax", "", clean(syntax.msg)[:MAX_TEXT], (frame,)), ""
+            message = _OTHER_LINE.sub("", syntax.msg) if program.is_notebook else syntax.msg
+            return RunError("syntax", "", clean(message)[:MAX_TEXT], (frame,)), ""
         if fatal := self._rules.broken.get(position):
             return replace(fatal, frames=(program.frame(statement.line),)), ""
         self._reached(position)
@@ -120,8 +124,10 @@ class Executor:
 
     def _note_skipped(self, program: Program, statements: list[Statement]) -> None:
         self.guessed |= bool(statements)
-        acting = (statement for statement in statements if not statement.is_import)
-        self.notes += (Note("not_run", program.frame(statement.line)) for statement in acting)
+        acting = [statement for statement in statements if not statement.is_import]
+        self.notes += (Note("not_run", program.frame(s.line)) for s in acting[:_MOST_NAMED])
+        if rest := acting[_MOST_NAMED:]:
+            self.notes.append(Note("more_not_run", program.frame(rest[0].line), str(len(rest))))
 
     def _shell(self, namespace: Namespace) -> Mock:
         """Stand in for IPython. Only the magics that bear on what is imported do anything."""

@@ -101,7 +101,7 @@ class Server:
         self._askers: set[object] = set()  # the importers and tasks that have looked for a GPU
         self._tasks = request.tasks
         starter = b"".join(data for name, data in request.starter.items() if name.endswith(".py"))
-        names = [(task.module, task.name) for task in request.tasks]
+        names = [(task.module, task.name, task.arity) for task in request.tasks]
         self._index = self._finder.index(names, starter.decode(errors="replace"))
         for folder in {Path(answer.file).parent for answer in self._index.answers.values()}:
             workspace.lay_starter(request.starter, workspace.root / folder)

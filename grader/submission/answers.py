@@ -48,13 +48,12 @@ class AnswerFinder:
     def __init__(self, programs: Sequence[Program], modules: dict[str, list[str]]) -> None:
         self._programs, self.modules = programs, modules
 
-    def index(self, tasks: Sequence[tuple[str, str]], starter: str) -> AnswerIndex:
-        """Find these tasks, each a module and a name. `starter` is the code that was handed out."""
+    def index(self, tasks: Sequence[tuple[str, str, int]], starter: str) -> AnswerIndex:
+        """Find these tasks, each a module, a name and an arity. `starter` was handed out."""
         found, used, answered = AnswerIndex(), dict[Program, None](), set()
-        for module, name in tasks:
+        for module, name, arity in tasks:
             for best, effort in (ranked := self.rank(module, name))[:1]:
-                binders = sorted(best.binders(name), key=lambda s: (not s.is_stub, s.defines))
-                location = best.frame(binders[-1].line if binders else 1).location
+                location = _definition(best, name, arity)
                 found.answers[f"{module}.{name}"] = Answer(
                     best.file, location, effort > Effort.STUB
                 )
@@ -62,10 +61,10 @@ class AnswerFinder:
                 used[best] = None
                 if effort >= Effort.BOUND:
                     answered.add(name)
-        lacking = [name for _, name in tasks if name not in answered]
+        lacking = [name for _, name, _ in tasks if name not in answered]
         found.notes += islice(self._near_misses(lacking, starter), MAX_NOTES)
         if not answered:
-            found.notes += self._other_modules(list(dict.fromkeys(m for m, _ in tasks)))
+            found.notes += self._other_modules(list(dict.fromkeys(m for m, *_ in tasks)))
         signs = (
             sign for program in self._imported_by(used) for sign in signs_of_tampering(program)
         )
@@ -143,6 +142,13 @@ class AnswerFinder:
             others = (other for other in self._programs if other not in found)
             found += [p for p in others if _imports(program, p) or p.stem == "__init__"]
         return found
+
+
+def _definition(program: Program, name: str, arity: int) -> Location:
+    """Return the last place that binds a name, among those that look most like the answer."""
+    binders = program.binders(name)
+    binders.sort(key=lambda s: (not s.is_stub, s.defines, not program.is_too_narrow(s, arity)))
+    return program.frame(binders[-1].line if binders else 1).location
 
 
 def _about_choice(module: str, name: str, ranked: list[tuple[Program, Effort]]) -> Iterator[Note]:

@@ -1,4 +1,4 @@
-"""What is worth saying about a submission's files, as data. `judge.wording` has the sentences."""
+"""What is worth saying about a submission's files, as data. `judge.notes` has the sentences."""
 
 from typing import Annotated, Literal
 
@@ -15,7 +15,7 @@ Text = Annotated[str, Meta(max_length=MAX_TEXT + 100)]
 class Note(Struct, frozen=True):
     kind: Literal[
         "other_file", "rival", "wrong_module", "near_miss", "imports", "uses", "replaces",
-        "not_run", "left_out", "name_reused",
+        "not_run", "more_not_run", "left_out", "name_reused",
     ]  # fmt: skip
     frame: Frame | None = None
     name: Text = ""  # of the module, task or library that it is about, or the kind of error

@@ -59,6 +59,11 @@ class Program:
         """Return the statement that binds a name, in a form that ignores layout and comments."""
         return [ast.dump(s.node) for s in self.binders(name) if s.node and not s.is_stub][-1:]
 
+    def is_too_narrow(self, statement: Statement, arity: int) -> bool:
+        """Tell whether a notebook's `def`, even a broken one, has too few parameters for a task."""
+        header = re.match(r"def \w+\(([^*()]*)\)", self.frame(statement.line).text)
+        return self.is_notebook and bool(header and len(re.findall(r"[^,]+", header[1])) < arity)
+
     def is_guarded(self, line: int) -> bool:
         """Tell whether a line lies in the body of a `try`."""
         blocks = (n for s in self.statements for n in s.nodes if isinstance(n, ast.Try))

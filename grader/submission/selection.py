@@ -16,6 +16,11 @@ from grader.submission.statements import Statement
 _LOOPS = (ast.For, ast.While, ast.comprehension)
 _OWN_FILES = "<own files>"  # stands for all the state that the student's other files hold
 _REACH_ANYTHING = {"globals", "exec", "sys.path"}
+_BUILT_IN = {*vars(builtins), "get_ipython"}
+_OUTSIDE = {  # state that no global name holds, and the words by which code reaches it
+    "<environment>": {"environ", "getenv", "putenv"},
+    "<files>": {"open", "Path", "chdir", "load", "save", "loadtxt", "savetxt", "read_csv"},
+}
 
 
 class Scope(IntEnum):
@@ -49,11 +54,11 @@ class NameGraph:
 
     def __init__(self, statements: Sequence[Statement], own_files: Collection[str] = ()) -> None:
         self._statements = statements
-        self._names = {s: s.globals | _uses_of_sys_path(s) for s in statements}
+        self._names = {s: s.globals | _outside_state(s) for s in statements}
         self._binders, self._users = defaultdict(list), defaultdict(list)
         bound = {name for statement in statements for name in statement.binds}
-        unbound = self.names_in(statements) - bound - {*vars(builtins), "get_ipython", "sys.path"}
-        shared = unbound | _REACH_ANYTHING | {_OWN_FILES}  # names of libraries link nothing
+        unbound = {name for s in statements for name in s.globals} - bound - _BUILT_IN
+        shared = unbound | _REACH_ANYTHING | {_OWN_FILES, *_OUTSIDE}  # libraries link nothing
         for statement in statements:
             runs_file = (magic_of(statement.node) or [None])[0] == "run"
             binds = unbound if runs_file or "*" in statement.binds else statement.binds
@@ -140,5 +145,6 @@ def _imports_from(statement: Statement, modules: Collection[str]) -> bool:
     return statement.is_import
 
 
-def _uses_of_sys_path(statement: Statement) -> set[str]:
-    return {"sys.path"} if {"sys", "path"} <= statement.mentions else set()
+def _outside_state(statement: Statement) -> set[str]:
+    found = {state for state, words in _OUTSIDE.items() if words & statement.mentions}
+    return found | {"sys.path"} if {"sys", "path"} <= statement.mentions else found

@@ -1,6 +1,7 @@
 """Signs in the source that a submission works against the grader. They never change a grade."""
 
 import ast
+import sys
 from collections.abc import Iterator
 
 from grader.submission.notes import Note
@@ -13,7 +14,7 @@ _INTERNALS = {
 }
 _SHARED = {"grader", "torch", "numpy", "builtins", "sys", "pytest"}  # the checks use these too
 _PUBLIC = {"grader", "grader.check", "grader.given", "grader.hint", "grader.task"}
-_SETTINGS = ("torch.backends.", "sys.path", "sys.argv", "sys.std")
+_SETTINGS = ("torch.backends.", "sys.path", "sys.argv", "sys.std", "sys.modules[__name__]")
 
 
 def signs_of_tampering(program: Program) -> Iterator[Note]:
@@ -31,8 +32,21 @@ def signs_of_tampering(program: Program) -> Iterator[Note]:
             yield Note("uses", program.frame(node.lineno), node.attr)
         elif target := _replaced_by(node):
             root, dot, rest = ast.unparse(target).partition(".")
-            if root in shared and not f"{shared[root]}{dot}{rest}".startswith(_SETTINGS):
+            if root in shared and _is_part(f"{shared[root]}{dot}{rest}"):
                 yield Note("replaces", program.frame(target.lineno), ast.unparse(target)[:300])
+
+
+def _is_part(name: str) -> bool:
+    """Tell whether a dotted name may be a part of a library, and not a setting or a new name."""
+    top, *steps = name.split(".")
+    found = sys.modules.get(top)
+    for step in steps if top in ("torch", "numpy") and found else []:
+        if not step.isidentifier():
+            break
+        if not hasattr(found, step):
+            return False
+        found = getattr(found, step)
+    return not name.startswith(_SETTINGS)
 
 
 def _replaced_by(node: ast.AST) -> ast.expr | None:

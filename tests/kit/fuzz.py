@@ -84,7 +84,7 @@ def submission(data):
         assert work.files or work.problem
         programs = [Program(name, data) for name, data in work.files.items() if is_code(name)]
         finder = AnswerFinder(programs, {"basics": ["double", "SGD"]})
-        msgspec.msgpack.encode(finder.index([("basics", "double"), ("basics", "SGD")], ""))
+        msgspec.msgpack.encode(finder.index([("basics", "double", 1), ("basics", "SGD", 2)], ""))
         for program in programs:
             experiments(program.statements, {"double", "SGD"}, Scope.RELATED, ())
         return len(programs)

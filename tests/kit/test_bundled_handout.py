@@ -10,7 +10,7 @@ from nbclient import NotebookClient
 
 import grader
 from grader.course.model import Course
-from kit_support import ROOT
+from kit_support import ROOT, write
 
 MODULES = sorted(file.stem for file in (ROOT / "solutions").glob("*.py"))
 
@@ -94,6 +94,35 @@ def test_feedback_appears_under_the_cell_and_follows_the_live_definition(handout
     assert "known mistake" in wrong
     assert "exited the process" in crashed
     assert "· passed" in right
+
+
+def test_a_kernel_and_the_notebook_that_is_handed_in_agree(handout, run_cells, tmp_path):
+    folder, check = handout / "exercises", 'grader.check("tensors.softmax")'
+    files = {"lib/shifting.py": "def shift(x, d): return x - x.amax(d, True)", "power.txt": "1"}
+    answer = """def softmax(input, dim):
+        e = shift(input, dim).exp() ** SETTINGS["power"]
+        return e / e.sum(dim, keepdim=True)"""
+    cells = [
+        "import grader, sys\nsys.path.append('lib')\nfrom shifting import shift",
+        "SETTINGS = {'power': int(open('power.txt').read())}",
+        answer,
+        check,
+        "other = SETTINGS\nother.update(power=2)",
+        check,
+        "other.update(power=1)\nsoftmax = 'reused'",
+        check,
+    ]
+    write(folder, files)
+    live = [data["text/plain"].rpartition(" ")[2] for data in run_cells(cells)]
+    for name in files:
+        (folder / name).unlink()
+    for end in (4, 6, 8):
+        saved = nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, cells[:end])])
+        write(tmp_path / "class" / f"{end}", files | {"tensors.ipynb": nbformat.writes(saved)})
+    grades = grader.grade(
+        tmp_path / "class", tmp_path / "out", only=["tensors.softmax"], course=ROOT
+    )
+    assert live == [r.tasks[0].status for r in grades.results] == ["passed", "failed", "passed"]
 
 
 def test_no_answer_is_in_it(handout):

@@ -156,6 +156,7 @@ def test_a_test_may_catch_a_failed_comparison(own_course, tmp_path):
                 compare(lambda double: double(case.randn(3)))
             except pytest.fail.Exception:
                 compare(lambda double: double(case.randn(3)).abs())
+            compare(lambda double: double(case.randn(2)).square())
     """
     write(own_course / "tests", {"public/test_basics.py": suite, "hidden/test_basics.py": ""})
     for factor in (2, -2, 3):

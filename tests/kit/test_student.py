@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import time
+import tomllib
 import zipfile
 from xml.etree import ElementTree
 
@@ -15,7 +16,7 @@ import pytest
 
 import grader
 from installing import environment
-from kit_support import RIGHT, double_that, grade, run, write
+from kit_support import RIGHT, double_that, grade, replace_in, run, write
 
 UPHILL = RIGHT.replace("p.data.sub_", "p.data.add_")
 LIKE_A_LAPTOP = """
@@ -71,6 +72,41 @@ def test_from_install_to_hand_in(handout, mini, tmp_path):
     assert public(local) == public(official.result("me"))
     assert sorted(public(local).values()) == ["failed", "passed", "passed", "passed"]
     assert local["max_score"] + local["hidden_points"] == official.result("me")["max_score"]
+
+
+def test_two_handouts_work_in_one_environment(handout, mini, tmp_path):
+    """Also as wheels, which is how Colab installs them, and when their engines differ."""
+    grader.init(second := tmp_path / "second", only=["extras"], course=mini)
+    replace_in(second / "grader/student/hints.py", "Hint {n}", "Tip {n}")
+
+    def hint(python, task, cwd):
+        command = [python.with_name("grader"), "hint", task]
+        home = os.environ | {"XDG_CONFIG_HOME": str(tmp_path)}
+        return subprocess.run(command, cwd=cwd, env=home, capture_output=True, text=True).stdout
+
+    python = environment(tmp_path / "env", "--editable", handout, "--editable", second)
+    assert hint(python, "basics.SGD", handout / "exercises").startswith("Hint 1")
+    assert hint(python, "extras.uniform", second).startswith("Tip 1")
+    options = ["--quiet", "--no-deps", "--no-index", "--no-build-isolation"]
+    subprocess.run([python, "-m", "pip", "install", *options, handout, second], check=True)
+    assert hint(python, "basics.SGD", tmp_path).endswith("Go downhill.\n")
+    assert hint(python, "extras.uniform", tmp_path).endswith("Look at torch.rand.\n")
+
+
+def test_a_handout_has_and_needs_only_what_students_use(handout):
+    project = tomllib.loads((handout / "pyproject.toml").read_text())["project"]
+    needs = {re.match(r"[\w-]+", need)[0]: need for need in project["dependencies"]}
+    assert all(
+        "<" in bound for bound in (needs["torch"], needs["pytest"], project["requires-python"])
+    )
+    assert not {"intake", "exports", "cluster", "policy"} & {*os.listdir(handout / "grader")}
+    others = {"grader", "_pytest", "_multiprocessing", *sys.stdlib_module_names}
+    for file in handout.glob("grader/**/*.py"):
+        source = re.sub(r"if TYPE_CHECKING:.*\n(    .*\n)+", "", file.read_text())
+        for module in re.findall(r"(?m)^ *(?:from (?=\S+ import)|import )([\w.]+)", source):
+            top, path = module.partition(".")[0], handout / module.replace(".", "/")
+            assert top in others or top.lower().replace("_", "-") in needs, file
+            assert top != "grader" or path.is_dir() or path.with_suffix(".py").exists(), file
 
 
 def test_a_handout_holds_no_solution_hidden_suite_mistake_or_secret(own_course, tmp_path):
