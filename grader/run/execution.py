@@ -1,5 +1,7 @@
 """Running a student's file a statement at a time, so that one which fails costs only itself."""
 
+import asyncio
+import math
 import os
 import re
 import shlex
@@ -79,9 +81,25 @@ class Executor:
             for name in definitions.after(statement):
                 self.notes.append(Note("name_reused", program.frame(statement.line), name))
 
+        ran, bound_in = list[Statement](), dict[str, int]()  # the cell that first bound each name
+        stopped = {statement.cell for statement in program.statements if statement.error}
         for statement in statements:
+            replaces = any(
+                bound_in.get(name, math.inf) < statement.cell for name in statement.binds
+            )
+            if replaces and statement.cell in stopped and not statement.error:
+                self.guessed = True  # a kernel would have kept what an earlier cell made
+                if self._rules.scope is Scope.ALL:
+                    continue
             run(statement)
-        last = {name: s for s in statements if s.defines and not s.is_stub for name in s.binds}
+            ran.append(statement)
+            if statement in failed:
+                stopped.add(statement.cell)
+            elif not statement.is_stub:
+                bound_in.update(
+                    (name, statement.cell) for name in statement.binds if name not in bound_in
+                )
+        last = {name: s for s in ran if s.defines and not s.is_stub for name in s.binds}
         for statement, (_, missed) in list(failed.items()) if program.is_notebook else []:
             is_final = all(last.get(name) is statement for name in statement.binds & {*namespace})
             if missed in namespace and statement.binds and is_final:  # cells were run out of order
@@ -107,7 +125,8 @@ class Executor:
             return replace(fatal, frames=(program.frame(statement.line),)), ""
         self._reached(position)
         try:
-            exec(statement.code or "", namespace)
+            if awaited := eval(statement.code or "", namespace):
+                asyncio.run(awaited)
         except BaseException as raised:
             if self.workspace.is_guarded():  # whoever imports this file may have a fallback
                 self.guessed = True
@@ -130,9 +149,11 @@ class Executor:
             self.notes.append(Note("more_not_run", program.frame(rest[0].line), str(len(rest))))
 
     def _shell(self, namespace: Namespace) -> Mock:
-        """Stand in for IPython. Only the magics that bear on what is imported do anything."""
+        """Stand in for IPython. Only the magics that bear on files and variables do anything."""
 
         def magic(name: str, line: str = "", cell: str = "") -> None:
+            if name in ("env", "set_env") and (pair := re.match(r"(\w+)[= ] *(.*)", line)):
+                os.environ[pair[1]] = pair[2]
             if name not in ("run", "cd", "writefile", "file"):
                 return
             path = Path(next(word for word in shlex.split(line) if not word.startswith("-")))

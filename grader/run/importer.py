@@ -106,7 +106,7 @@ def install_hook() -> None:
     scratch = Path.cwd()
 
     def finder_for(entry: str) -> FileFinder:
-        if not Path(entry).resolve().is_relative_to(scratch):
+        if not (Path(entry).resolve().is_relative_to(scratch) and Path(entry).is_dir()):
             raise ImportError
         return _Finder(entry, (_Loader, [".py", ".ipynb"]))
 

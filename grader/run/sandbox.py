@@ -26,7 +26,7 @@ _OWN = _WRITE | linux.MAKE_DIR | linux.MAKE_REG | linux.REMOVE_DIR | linux.REMOV
 
 _SYSTEM = (
     *("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/etc/ld.so.cache"),
-    *("/dev/urandom", "/etc/localtime", "/proc/cpuinfo", "/sys/devices/system"),
+    *("/dev/urandom", "/etc/localtime", "/etc/mime.types", "/proc/cpuinfo", "/sys/devices/system"),
 )
 _SYSTEM_FOR_CUDA = ("/proc/driver", "/proc/devices", "/proc/sys/vm", "/sys/devices", "/sys/bus/pci")
 _SPARE_USERS = range(20_000, 60_000)

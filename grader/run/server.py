@@ -79,7 +79,9 @@ class Server:
         sys.dont_write_bytecode = True
         sys.breakpointhook = lambda *args, **kwargs: None
         vars(sys.modules["grader"]).update(check=sys.breakpointhook, hint=sys.breakpointhook)
-        vars(builtins).update(exit=sys.exit, quit=sys.exit)
+        vars(builtins).update(
+            exit=sys.exit, quit=sys.exit, display=lambda *shown, **_: print(*shown)
+        )
         install_hook()
         while True:
             nonce, request, rules = pickle.loads(self._channel.receive())

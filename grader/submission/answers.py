@@ -94,16 +94,16 @@ class AnswerFinder:
         return [(program, efforts[program]) for program in found]
 
     def effort(self, program: Program, module: str, name: str) -> Effort:
-        binders = [statement for statement in program.binders(name) if not statement.is_stub]
         if program.defines(name):
             return Effort.DEFINED
-        if any(not statement.is_import for statement in binders):
+        if program.assigns(name):
             return Effort.BOUND
+        binders = [statement for statement in program.binders(name) if not statement.is_stub]
         is_named = _name(program)[0] == module.lower()
         open_ended = is_named and bool(_BINDS_ANYTHING.search(program.text))
-        if (binders or open_ended) and any(
-            _imports(program, other) and other.defines(name) for other in self._programs
-        ):
+        runs_any = open_ended and "exec(" in program.text and not program.binders(name)
+        sources = (other for other in self._programs if runs_any or _imports(program, other))
+        if (binders or open_ended) and any(other.assigns(name) for other in sources):
             return Effort.BOUND
         if stubs := [statement for statement in program.binders(name) if statement.is_stub]:
             later = (s for s in program.statements if s.line > stubs[-1].line and not s.is_stub)

@@ -55,6 +55,12 @@ class Program:
         """Tell whether it has a `def` or a `class` of this name that is no stub."""
         return name in self.text and name in self._defined
 
+    def assigns(self, name: str) -> bool:
+        """Tell whether it binds a name in any way other than by a stub or an import."""
+        return any(
+            not (statement.is_stub or statement.is_import) for statement in self.binders(name)
+        )
+
     def syntax_of(self, name: str) -> list[str]:
         """Return the statement that binds a name, in a form that ignores layout and comments."""
         return [ast.dump(s.node) for s in self.binders(name) if s.node and not s.is_stub][-1:]

@@ -29,7 +29,7 @@ class Scope(IntEnum):
     NEEDED = 0  # the statements that bind the names which the answers use
     RELATED = 1  # also those that share a name with these, however indirectly, unless they train
     ALL_BUT_TRAINING = 2
-    ALL = 3
+    ALL = 3  # and what a kernel would not reach, after an error in a cell, replaces nothing
 
 
 def experiments(
@@ -63,7 +63,7 @@ class NameGraph:
             runs_file = (magic_of(statement.node) or [None])[0] == "run"
             binds = unbound if runs_file or "*" in statement.binds else statement.binds
             if runs_file or _imports_from(statement, own_files):
-                self._names[statement] |= binds | {_OWN_FILES}
+                self._names[statement] |= binds | {_OWN_FILES, *_OUTSIDE}
                 shared |= binds
             elif not statement.is_import:
                 shared |= binds

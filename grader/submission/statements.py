@@ -6,7 +6,7 @@ import ast
 import dis
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from types import CodeType
@@ -32,6 +32,7 @@ class Statement:
     code: CodeType | None = None
     error: SyntaxError | None = None
     nodes: list[ast.AST] = field(default_factory=list)  # the statement, then all that is in it
+    cell: int = 0
 
     @property
     def node(self) -> ast.AST | None:
@@ -82,15 +83,16 @@ class Statement:
 
 def split(cells: Sequence[str], file: str) -> list[Statement]:
     """Compile each statement. Lines count on from cell to cell, and a script is one cell."""
-    statements, flags, offset = [], 0, 0
-    for cell in cells:
+    statements, flags, offset = [], ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, 0
+    for number, cell in enumerate(cells):
         for found in _parse_cell(cell, offset):
             if isinstance(found, Statement):
-                statements.append(found)
+                statements.append(replace(found, cell=number))
                 continue
             if isinstance(found, ast.ImportFrom) and found.module == "__future__":
-                flags = __future__.annotations.compiler_flag
-            statements += [_compile(part, file, flags) for part in _one_import_each(found)]
+                flags |= __future__.annotations.compiler_flag
+            parts = (_compile(part, file, flags) for part in _one_import_each(found))
+            statements += [replace(part, cell=number) for part in parts]
         offset += cell.count("\n") + 1
     return statements
 

@@ -68,6 +68,25 @@ RIGHT = {
     "reused-for-result": {"basics.ipynb": notebook(DOUBLE, "double = double(3)")},
     "reused-by-import": {"basics.ipynb": notebook(DOUBLE, "from torch import *")},
     "reused-for-less": {"basics.ipynb": notebook(DOUBLE, "def double():\n    # to do")},
+    "after-an-error": {"basics.ipynb": notebook(DOUBLE, f"open('gone.csv')\n{TIMES(3)}")},
+    "in-a-broken-cell": {"basics.ipynb": notebook(DOUBLE, f"{TIMES(3)}print(1")},
+    "fixed-in-a-broken-cell": {"basics.ipynb": notebook(TIMES(3), f"import gone\n{DOUBLE}")},
+    "kernel": {
+        "basics.ipynb": notebook(
+            "%env N=2",
+            "import os\nasync def read(): return int(os.environ['N'])\nN = await read()",
+            TIMES("(display(x) or N)"),
+        )
+    },
+    "chosen-by-variable": {
+        "basics.py": "import os\nos.environ['N'] = '2'\nfrom mine import double",
+        "mine.py": "import os\nN = int(os.getenv('N', 3))\ndouble = lambda x: N * x",
+    },
+    "run-by-path": {
+        "basics.py": "import runpy\ndouble = runpy.run_path('a.py')['double']",
+        "a.py": DOUBLE,
+    },
+    "executed": {"basics.py": "N = 2\nexec(open('a.py').read())", "a.py": TIMES("N")},
     "stub-below": {"basics.ipynb": notebook(DOUBLE, STUB)},
     "builtin-hidden": {"basics.ipynb": notebook(TIMES("max(1, 2)"), "max = 5")},
     "import-below": {"basics.ipynb": notebook(f"@torch.enable_grad()\n{DOUBLE}", "import torch")},
