@@ -5,8 +5,6 @@ import importlib
 import inspect
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib.machinery import FileFinder, ModuleSpec, SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -22,6 +20,7 @@ from grader.submission.program import Program
 
 # As in any process that has imported torch, no file of the student's can replace one of these.
 _LOADED = {name.partition(".")[0] for name in sys.modules}
+_PATH, _MAIN = list(sys.path), sys.modules["__main__"]
 
 
 class Importer:
@@ -31,31 +30,30 @@ class Importer:
 
     def __init__(self, file: str, executor: Executor, finder: AnswerFinder) -> None:
         self.executor, self.workspace, self._finder = executor, executor.workspace, finder
+        self._scratch = str(self.workspace.root.parent)
         self.module: ModuleType | None = None
         self.names: set[str] = set()  # of the modules that were found among the student's files
         self._file, self._folder = file, (self.workspace.root / file).parent if file else Path.cwd()
-        above = (self._folder, *self._folder.parents)
-        own = [str(p) for p in above if p.is_relative_to(self.workspace.root.parent)]
-        self._path, self._modules = [*own, *sys.path], dict[str, ModuleType]()
+        above = map(str, (self._folder, *self._folder.parents))
+        self._path = [*(path for path in above if path.startswith(self._scratch)), *_PATH]
+        self._modules = {"__main__": _MAIN}
         self._by_path: dict[str, ModuleType] = {}
         self._unmade: dict[str, RunError] = {}
-        for name in self.workspace.importable & (sys.modules.keys() - _LOADED):
+        self.activate()
+        for name in (n for n in self.workspace.importable - _LOADED if n in sys.modules):
             if any(name in program.imported_words for program in self.workspace.handed_in.values()):
                 forget_package(name)  # it was loaded for the grader's sake, and would hide theirs
 
-    @contextmanager
-    def activated(self) -> Iterator[None]:
-        Importer.active, path, main = self, sys.path, sys.modules["__main__"]
-        sys.path = self._path
-        sys.modules.update(self._modules)
+    def activate(self) -> None:
+        """Put its modules, its path and its folder in the place of the active importer's."""
+        if (other := Importer.active) is not self:
+            if other:
+                own = [name for name in other.names if other._is_own(sys.modules.get(name))]
+                other._modules |= {name: sys.modules.pop(name) for name in own}
+                other._path = sys.path
+            Importer.active, sys.path = self, self._path
+            sys.modules.update(self._modules)
         os.chdir(self._folder)
-        try:
-            yield
-        finally:
-            own = (name for name in self.names if self._is_own(sys.modules.get(name)))
-            self._modules = {name: sys.modules.pop(name) for name in list(own)}
-            Importer.active, self._path, sys.path = None, sys.path, path
-            sys.modules["__main__"] = main
 
     def import_file(self) -> None:
         self.module = self._import(self.workspace.handed_in[self._file])
@@ -98,7 +96,7 @@ class Importer:
 
     def _is_own(self, module: ModuleType | None) -> bool:
         places = [getattr(module, "__file__", None), *getattr(module, "__path__", ())]
-        return any(str(place).startswith(str(self.workspace.root.parent)) for place in places)
+        return any(str(place).startswith(self._scratch) for place in places)
 
 
 def install_hook() -> None:

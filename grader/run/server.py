@@ -116,7 +116,8 @@ class Server:
         self._guard.tripped, self._cuda.asked = "", False
         try:
             self._reset(call.seed, stream)
-            with gpu if call.simulated else nullcontext(), importer.activated():
+            importer.activate()
+            with gpu if call.simulated else nullcontext():
                 implementation = self._implementation(call, importer, stream)
                 reply.value = self._observe(pickle.loads(call.scenario), implementation)
             reply.changed = changed_inputs()
