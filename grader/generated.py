@@ -57,8 +57,13 @@ class GeneratedFiles:
         self.update(files)
         return kept
 
+    def add(self, files: Mapping[str, bytes]) -> list[Path]:
+        """Do as `replace` does, but keep the other generated files too."""
+        others = [name for name in self._sums if self._is_inside(name) and not self.edited(name)]
+        return self.replace({n: (self._folder / n).read_bytes() for n in others} | dict(files))
+
     def _is_inside(self, name: str) -> bool:
-        """The ledger of a student's folder is the student's to edit."""
+        """In a student's folder, the list of checksums is the student's to edit."""
         file = self._folder / name
         return file.resolve().is_relative_to(self._folder.resolve()) and file.is_file()
 

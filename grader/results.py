@@ -110,6 +110,8 @@ class TaskResult(Struct, frozen=True):
     hints: tuple[str, ...] = ()
     checks: tuple[CheckResult, ...] = ()
     definition: Location | None = None
+    doubt: str = ""  # for the instructor: why its lost points may not be the student's doing
+    unfollowed: bool = False  # whether the simulated GPU could follow the solution, but not this
 
     @property
     def failures(self) -> list[CheckResult]:
@@ -146,15 +148,15 @@ class Result(Struct, frozen=True, kw_only=True):
 
     def for_student(self, *, full_feedback: bool = False) -> "Result":
         """The result without what only the instructor may see."""
-        if full_feedback:
-            return replace(self, flags=(), remarks=())
-        tasks = (replace(t, checks=tuple(c.for_student() for c in t.checks)) for t in self.tasks)
+        tasks = [replace(task, doubt="") for task in self.tasks]
+        if not full_feedback:
+            tasks = [replace(t, checks=tuple(c.for_student() for c in t.checks)) for t in tasks]
         return replace(self, flags=(), remarks=(), tasks=tuple(tasks))
 
     def summary(self) -> "Result":
-        """The result without its checks: small enough to keep for a whole class."""
+        """Return the result without its checks: small enough to keep for a whole class."""
         tasks = (
-            TaskResult(t.id, t.status, t.score, t.max_score, diagnosis=t.diagnosis)
+            replace(t, checks=(), hints=(), file="", location="", definition=None)
             for t in self.tasks
         )
         return replace(self, notes=(), tasks=tuple(tasks))

@@ -46,6 +46,10 @@ class Batch(Struct, kw_only=True):
     faults: dict[str, str] = {}  # by digest: why the grader failed on it
     scores: dict[str, float | None] = {}  # as last published, by student
     cuda: bool = False  # whether it had a real GPU
+    sources: list[str] = []  # the downloads, in the order in which they first came
+    overridden: dict[str, tuple[str, str]] = {}  # by student: digests of their overrides and work
+    encoding: str = ""  # as given, for tables that are not Unicode
+    guesses: list[str] = []  # at encodings
 
 
 class _Versioned(Struct):

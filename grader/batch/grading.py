@@ -5,12 +5,14 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from grader.batch import history
 from grader.batch.pending import Pending
 from grader.batch.publishing import Grades, publish, students_of
 from grader.course.keys import module_keys
 from grader.course.model import Course, Device
 from grader.errors import InputError
 from grader.gpus import count_gpus, devices_for
+from grader.intake.decoding import Decoder
 from grader.intake.download import read_class
 from grader.intake.roster import Roster, read_sheet
 from grader.intake.systems import KnownNames
@@ -34,6 +36,7 @@ def grade(
     trusted: bool = False,
     scheduler: str = "",
     rerun: bool = False,
+    encoding: str = "",
     progress: Progress = silent,
 ) -> Grades:
     """Grade every submission in `source` with all checks, and write the reports to `out`."""
@@ -44,7 +47,8 @@ def grade(
         raise InputError("Reports would be written among the submissions. Choose another --out.")
     if not source.exists():
         raise InputError(f"{source} is missing.")
-    people = Roster.of(read_sheet(Path(roster))) if roster else None
+    decoder = Decoder(encoding)
+    people = Roster.of(read_sheet(Path(roster), decoder)) if roster else None
     with ExitStack() as stack:
         cluster = stack.enter_context(closing(_connect(scheduler))) if scheduler else None
         cuda = cluster.vet_workers(device) if cluster else bool(count_gpus(device))
@@ -53,17 +57,20 @@ def grade(
         stack.enter_context(store.locked())
         ids = {key for person in people.people for key in person.keys} if people else set()
         known = KnownNames({module.lower() for module in found.names}, ids)
-        system, works = read_class(source, store.out, store.spare, known)
-        last = store.batch()
+        system, works = read_class(source, store.out, store.spare, known, decoder)
         batch = Batch(
             course=str(found.root),
             selectors=list(only),
             system=system,
             entries=[work.entry for work in works],
             roster=people,
-            scores=last.scores if last else {},
             cuda=cuda,
+            encoding=encoding,
+            guesses=decoder.guesses,
         )
+        batch = history.joined(batch, store.batch(), source, store.out)
+        current = {id(entry) for entry in batch.entries}
+        works = [work for work in works if id(work.entry) in current]
         policy, _ = students_of(found, batch, store.out)  # a slip in a table shows before the wait
         keys = module_keys(
             found, policy.tasks, devices_for(cuda), cluster.packages if cluster else ()
@@ -79,6 +86,7 @@ def grade(
                 cluster.close()  # before the reports are written in forks
             else:
                 batch.faults = pending.run_here(found, options, jobs)
+        batch.faults |= history.outdated(batch, {id(w.entry) for w in works}, by_task, store)
         return publish(found, batch, store, graded=len(pending), jobs=jobs, progress=progress)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from grader import similarity
+from grader.batch.history import review_overrides
 from grader.course.model import Course
 from grader.course.stubs import Stub
 from grader.jobs import in_parallel, usable_cores
@@ -59,6 +60,7 @@ def publish(
     progress: Progress = silent,
 ) -> Grades:
     policy, students = students_of(course, batch, store.out)
+    overridden = review_overrides(batch, students)
 
     def report_on(start: int) -> list[tuple[Standing, Runs]]:
         return [_report(course, policy, batch, store, s) for s in students[start : start + _CHUNK]]
@@ -71,11 +73,11 @@ def publish(
     first = {s.entry.id: s for s in reversed(students) if s.entry}  # a group counts once
     work = {student.id: done[student.id][1] for student in first.values()}
     pairs = _similar(course, policy, store, work, {s.id: s for s in students})
-    standings = Standings(course.settings.title, policy, batch.system, lines, pairs)
+    standings = Standings(course.settings.title, policy, batch.system, lines, pairs, batch.guesses)
     kept = folder.write_class(store.out, standings)
     before, scores = batch.scores, {line.id: line.score for line in lines}
     moved = {s: (before[s], score) for s, score in scores.items() if before.get(s, score) != score}
-    store.save_batch(replace(batch, scores=scores))
+    store.save_batch(replace(batch, scores=scores, overridden=overridden))
     return Grades(standings, graded, moved, kept)
 
 

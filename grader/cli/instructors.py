@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 import grader
-from grader.cli.shared import Device, Folder, Jobs, Only, Out, Trusted, stderr, stdout
+from grader.cli.shared import Device, Encoding, Folder, Jobs, Only, Out, Trusted, stderr, stdout
 from grader.errors import GraderFault
 from grader.points import points
 from grader.reports.terminal import progress_bar, relative_path, say, show_class, show_some
@@ -63,6 +63,7 @@ def grade(
         str, Option(metavar="ADDRESS", help="Grade on this Dask scheduler's workers.")
     ] = "",
     rerun: Annotated[bool, Option("--rerun", help="Ignore stored results.")] = False,
+    encoding: Encoding = "",
 ) -> None:
     """Grade a class with public and hidden checks, each submission confined.
 
@@ -80,6 +81,7 @@ def grade(
             trusted=trusted,
             scheduler=scheduler,
             rerun=rerun,
+            encoding=encoding,
             progress=progress,
         )
     _conclude(grades, out)
@@ -100,6 +102,7 @@ def gradebook(
     zero_missing: Annotated[
         bool, Option("--zero-missing", help="Give 0 for missing or unreadable work.")
     ] = False,
+    encoding: Encoding = "",
     to: To = None,
     course: Folder = None,
 ) -> None:
@@ -111,6 +114,7 @@ def gradebook(
             column=column,
             to=to,
             zero_missing=zero_missing,
+            encoding=encoding,
             course=course,
             progress=progress,
         )

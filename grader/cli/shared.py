@@ -40,3 +40,4 @@ Trusted = Annotated[
 ]
 Jobs = Annotated[int | None, Option(min=1, help="Default: the usable cores.")]
 Out = Annotated[Path, Option(help="The folder for grades and reports.", file_okay=False)]
+Encoding = Annotated[str, Option(help="Of names and tables that are not Unicode, such as gbk.")]

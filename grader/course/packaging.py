@@ -22,7 +22,10 @@ _NOT_FOR_STUDENTS = (
     *(f"grader/reports/{name}.py" for name in ("folder", "standings", "table")),
     *("grader/student/handout.py", "templates/gradescope", "templates/handout"),
 )
-_INSTRUCTORS_PACKAGES = ("filelock", "nbformat", "python-dateutil", "pyyaml", "tomli-w", "tzdata")
+_INSTRUCTORS_PACKAGES = (
+    *("chardet", "filelock", "nbformat", "openpyxl"),
+    *("python-dateutil", "pyyaml", "tomli-w", "tzdata"),
+)
 
 
 def whole_engine(settings: Settings) -> dict[str, bytes]:

@@ -17,7 +17,7 @@ from grader.options import RunOptions
 from grader.points import total
 from grader.policy.adjustments import Adjustments
 from grader.policy.grades import Policy
-from grader.reports.text import devices, escape_controls, story
+from grader.reports.text import devices, escape_controls, story, unsimulated
 from grader.results import Result, TaskResult
 from grader.submission.files import read_submission
 
@@ -65,7 +65,12 @@ def _results(result: Result) -> dict[str, Any]:
     return {
         "score": result.score,
         "output": escape_controls(
-            "\n".join(filter(None, [result.problem, *result.notes, devices(result.devices)]))
+            "\n".join(
+                filter(
+                    None,
+                    [result.problem, *result.notes, devices(result.devices), unsimulated(result)],
+                )
+            )
         ),
         "output_format": "text",
         "test_output_format": "text",

@@ -2,12 +2,20 @@
 
 import io
 import zipfile
-from collections import Counter
+from collections import defaultdict
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from grader.exports.graded import final_grades
 from grader.generated import write_whole
+from grader.intake.entries import Entry
+from grader.policy.adjustments import Adjustments
+from grader.policy.students import Student
 from grader.progress import Progress, counted, silent
+from grader.reports.pages import report_page
+from grader.reports.standings import Standings
+from grader.store import Batch, Store
 
 
 def export_feedback(
@@ -17,17 +25,39 @@ def export_feedback(
     course: str | Path | None = None,
     progress: Progress = silent,
 ) -> Path:
-    """A group's members each get their own, by id: a report may tell of its reader's extension."""
+    """Zip the reports, each under the name of the student whom it is about."""
     out, target, packed = Path(out), Path(to or Path(out) / "feedback.zip"), io.BytesIO()
-    _, standings = final_grades(out, course, progress)
-    graded = [s.student for s in standings.students if s.result and not s.student.unmatched]
-    entries = {student.id: student.entry for student in graded if student.entry}
-    members = Counter(entry.id for entry in entries.values())
+    batch, standings = final_grades(out, course, progress)
+    groups = defaultdict(list)
+    for standing in standings.students:
+        if standing.result and (entry := standing.student.entry) and not standing.student.unmatched:
+            groups[entry.id].append((standing.student, entry))
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        for student, entry in counted(entries.items(), len(entries), "Packing", progress):
-            name = entry.feedback_name if members[entry.id] == 1 else ""
-            archive.write(
-                out / "students" / student / "report.html", name or f"{student}/report.html"
-            )
+        for members in counted(groups.values(), len(groups), "Packing", progress):
+            uploaders, entry = sum(student.is_uploader for student, _ in members), members[0][1]
+            if uploaders > 1 and (entry.system or batch.system) in ("moodle", "brightspace"):
+                archive.writestr(entry.feedback_name, _group_page(entry, standings, Store(out)))
+                continue
+            for student, _ in members:
+                name = entry.feedback_name if student.is_uploader and uploaders == 1 else ""
+                page = out / "students" / student.id / "report.html"
+                archive.write(page, name or _own_name(student, batch))
     write_whole(target, packed.getvalue())
     return target
+
+
+def _group_page(entry: Entry, standings: Standings, store: Store) -> str:
+    """Make the one report that all of a group get, which tells of no member's own adjustments."""
+    raw, name = store.raw(entry.digest), entry.authors[0].name
+    assert raw
+    result = standings.policy.final(raw.result, None, Adjustments()).for_student()
+    said = ("Lateness and any other adjustments are not in this score.",)
+    return report_page(replace(result, student=name, course=standings.course, adjustments=said))
+
+
+def _own_name(student: Student, batch: Batch) -> str:
+    """Return where a student's report goes if no upload of theirs names the place."""
+    if batch.roster and batch.roster.system == "moodle":
+        name = student.person.name.replace("/", " ").replace("_", " ")
+        return f"{name}_{student.id}_assignsubmission_file_/report.html"
+    return f"{student.id}/report.html"

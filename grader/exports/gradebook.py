@@ -3,19 +3,21 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
 from grader.errors import InputError
 from grader.exports.graded import final_grades
 from grader.generated import GeneratedFiles
+from grader.intake.decoding import Decoder
 from grader.intake.matching import Directory, Matcher
-from grader.intake.roster import Person, Roster, System, people_in, read_sheet, system_of
+from grader.intake.roster import Person, Receipt, Roster, System, people_in, read_sheet, system_of
 from grader.intake.sheets import Row, Sheet, number, squash
 from grader.points import points
 from grader.progress import Progress, silent
-from grader.reports.standings import Standing
-from grader.store import Batch
+from grader.reports.standings import Concern, Standing
+from grader.store import Batch, Store
 
 _GRADE_COLUMNS: dict[System, str] = {  # each captures the assignment's title
     "canvas": r"(.+) \(\d+\)",
@@ -23,6 +25,7 @@ _GRADE_COLUMNS: dict[System, str] = {  # each captures the assignment's title
     "blackboard": r"(.+?) ?\[.*\] ?\|\d+",
     "brightspace": r"(.+) Points Grade(?: <.*>)?",
 }
+_NOT_TO_FILL = {"EX": "is excused", "N/A": "was not given the assignment"}
 _MAXIMUM = re.compile(r"(?:Total Pts: (?:up to )?|MaxPoints:)([\d.,]+)")
 
 
@@ -41,26 +44,31 @@ def export_gradebook(
     column: str = "",
     to: str | Path | None = None,
     zero_missing: bool = False,
+    encoding: str = "",
     course: str | Path | None = None,
     progress: Progress = silent,
 ) -> Filled:
     """Write a filled copy of `gradebook`. `zero_missing` gives 0 for missing or unreadable work."""
-    sheet = read_sheet(Path(gradebook))
-    target = Path(to or Path(out) / f"filled-{sheet.path.name}")
+    earlier = Store(Path(out).resolve()).batch()
+    decoder = Decoder(encoding or (earlier.encoding if earlier else ""))
+    sheet = read_sheet(Path(gradebook), decoder)
+    target = Path(to or Path(out) / f"filled-{sheet.path.name}".replace(".xlsx", ".csv"))
     if target.resolve() == sheet.path.resolve():
         raise InputError("The filled gradebook must not replace the original. Choose another --to.")
     batch, standings = final_grades(Path(out), course, progress)
     position = _column(sheet, column, batch.selectors)
     filled = Filled(target, sheet.titles[position])
     owners, doubts = _owners(sheet, batch, standings.students)
-    filled.notes += doubts
+    filled.notes += [*decoder.guesses, *doubts]
     comma = sheet.delimiter == ";" and not re.search(r"\d\.\d+(;|$)", sheet.text, re.MULTILINE)
     most, scales = standings.policy.worth[""], set()
     for person, row in people_in(sheet):
         score, why = _score(owners.get(person), zero=zero_missing and not doubts)
         old = row.at(position)
-        if old.upper() == "EX":
-            score, why = None, "is excused"
+        if old.upper() in _NOT_TO_FILL:
+            score, why = None, _NOT_TO_FILL[old.upper()]
+        elif score is not None and _is_news(Receipt.of(row), owners.get(person)):
+            score, why = None, "is late or a draft in Moodle: grade with this sheet as the --roster"
         if score is None:
             filled.notes.append(f"{person.id} {person.name} {why}, and is left as it was.")
             continue
@@ -73,26 +81,36 @@ def export_gradebook(
         row.cells[position] = new.replace(".", ",") if comma else new
         filled.written += 1
     for scale in sorted(scales):
-        filled.notes.append(
-            f"Scores are out of {scale:g}{f', scaled from {most:g}' * (scale != most)}."
-        )
+        scaled = f", scaled from {most:g}" if scale != most else ""
+        filled.notes.append(f"Scores are out of {scale:g}{scaled}.")
     filled.notes += filter(None, [standings.about_times])
-    ledger = GeneratedFiles(target.parent, f".generated-{target.name}")
-    for kept in ledger.replace({target.name: sheet.to_bytes()}):
+    generated = GeneratedFiles(target.parent, f".generated-{target.name}")
+    for kept in generated.replace({target.name: sheet.to_bytes()}):
         filled.notes.append(f"{target.name} had been edited, and is kept as {kept.name}.")
     return filled
 
 
 def _score(standing: Standing | None, *, zero: bool) -> tuple[float | None, str]:
-    if standing and "" in standing.student.adjustments.scores:
+    if standing and standing.score is not None:
         return standing.score, ""
-    if standing and standing.fault:
-        return None, "was not graded, through a fault of the grader"
-    if not standing or not standing.result:
+    holds = [kind for kind, _ in standing.holds()] if standing else []
+    if not holds:
         return 0 if zero else None, "has no submission"
-    if standing.result.problem and not standing.student.adjustments.scores:
+    if holds == [Concern.UNREADABLE]:
         return 0 if zero else None, "handed in something unreadable"
-    return standing.score, ""
+    return None, f"needs attention ({holds[0].lower()})"
+
+
+def _is_news(receipt: Receipt, standing: Standing | None) -> bool:
+    """Tell whether a worksheet's row knows of lateness or a draft that the grade leaves out."""
+    if (
+        not (standing and (entry := standing.student.entry))
+        or "" in standing.student.adjustments.scores
+    ):
+        return False
+    return receipt.is_draft or bool(
+        receipt.late_by and not entry.late_by and standing.days_late is None
+    )
 
 
 def _owners(
@@ -100,7 +118,7 @@ def _owners(
 ) -> tuple[dict[Person, Standing], list[str]]:
     """Whose row each grade belongs in, and the submissions for which that is not certain."""
     book, claims, doubts = Roster.of(sheet), defaultdict(list), []
-    everyone, by_download = Directory(book.people), Matcher(book, batch.system)
+    everyone, by_download = Directory(book.people), cache(partial(Matcher, book))
     by_roster = Matcher(book, batch.roster.system if batch.roster else "folder")
     for standing in standings:
         student = standing.student
@@ -111,7 +129,11 @@ def _owners(
         elif batch.roster or student.by_hand:
             people, why = by_roster.people_for(student.person)
         else:
-            people, why = by_download.people_for(student.person)
+            matcher = by_download((student.entry and student.entry.system) or batch.system)
+            people, why = matcher.people_for(student.person)
+            student.for_group = len(people) == 1 and matcher.is_group(student.person, people[0])
+        if student.for_group:
+            doubts.append(f"The submission {standing.id} is a group's. Name them in matches.csv.")
         for person in people:
             claims[person].append(standing)
         if not people and standing.student.entry:
@@ -131,7 +153,8 @@ def _column(sheet: Sheet, wanted: str, selectors: list[str]) -> int:
         found = whole or [n for n, title in titles.items() if squash(title) == squash(wanted)]
     else:
         named = [n for n, title in titles.items() if squash(title) in map(squash, selectors)]
-        found = named or list(titles)
+        plain = [n for n, name in enumerate(sheet.columns) if name in map(squash, selectors)]
+        found = named or list(titles) or plain
     if len(found) != 1:
         choices = [sheet.titles[n] for n in found or titles] or sheet.titles
         raise InputError(

@@ -54,10 +54,23 @@ class Matcher:
         # Where an id should have matched, a name that does may be a namesake's.
         if not found and not self._same_ids and self._system not in ("blackboard", "gradescope"):
             found = self._people.named(author.name or author.id)
+        if not found and self._system == "folder":
+            found = self._by_id_and_name(author.id)
         if len(found) == 1:
             return found, ""
         ids = " and ".join(person.id for person in found)
         return [], f"it could be from {ids}" if found else "nobody on the roster fits it"
+
+    def is_group(self, author: Person, person: Person) -> bool:
+        """Tell whether Canvas filed a group's work under this person. It names no other member."""
+        return self._system == "canvas" and not _could_be(author.name, person.name)
+
+    def _by_id_and_name(self, text: str) -> list[Person]:
+        """Find whom `<id>_<name>` or `<name>_<id>` means. The two must agree."""
+        words = re.split(r"[\s_-]+", text)
+        pairs = [(words[0], words[1:]), (words[-1], words[:-1])] if len(words) > 1 else []
+        found = ((p, " ".join(name)) for key, name in pairs for p in self._people.with_key(key))
+        return [*{p: None for p, name in found if _could_be(name, p.name) and not name.isdigit()}]
 
     def _by_id(self, author: Person) -> list[Person]:
         if self._same_ids:

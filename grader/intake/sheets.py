@@ -1,24 +1,20 @@
 """Tables as spreadsheets save them: any separator, letter case, padding, and a title on top."""
 
-import codecs
 import csv
 import io
 import re
+import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from unicodedata import normalize
 
 from grader.errors import InputError
+from grader.intake.decoding import Decoder
 from grader.sizes import MB
 
 MAX_BYTES = 64 * MB
 _TITLE_ROWS = 20
-_MARKS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
 
 
 @dataclass(frozen=True)
@@ -53,19 +49,26 @@ class Sheet:
     delimiter: str
     text: str
     encoding: str
-    byte_order_mark: bytes
+    byte_order_mark: str
 
     @classmethod
-    def read(cls, path: Path, is_header: Callable[[set[str]], bool], needs: str) -> "Sheet":
+    def read(
+        cls,
+        path: Path,
+        is_header: Callable[[set[str]], bool],
+        needs: str,
+        decoder: Decoder | None = None,
+    ) -> "Sheet":
         """`is_header` sees a row's cells as `squash` leaves them. `needs` says what it wants."""
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is over {MAX_BYTES // MB} MB.")
         data = path.read_bytes()
-        mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
-        is_utf8 = data.decode(errors="replace").encode() == data
-        encoding, fits = _MARKS.get(mark) or ("utf-8" if is_utf8 else "cp1252"), []
-        text = data.removeprefix(mark).decode(encoding, errors="replace")
-        if "\0" in text or mark + text.encode(encoding, errors="replace") != data:
+        if data.startswith(b"PK\3\4"):
+            data = _first_worksheet(path).encode()
+        encoding, fits = (decoder or Decoder()).encoding_of(data, f"{path.name} was"), []
+        whole = data.decode(encoding, errors="replace")
+        text = whole.removeprefix("\ufeff")
+        if "\0" in text or whole.count("\ufffd") > data.count("\ufffd".encode()):
             raise InputError(f"{path} is not a text table. Save it as CSV UTF-8.")
         for delimiter in ",;\t|":
             padded = bool(re.search(f'{re.escape(delimiter)} +"', text))  # as in: 1, "Lee, Ann"
@@ -79,7 +82,8 @@ class Sheet:
         if not fits:
             raise InputError(f"{path} has no header row with {needs}.")
         best = max(fits, key=lambda fit: sum(map(bool, fit[0][fit[1]])))
-        sheet = cls(path, *best, text, encoding, mark)
+        sheet = cls(path, *best, text, encoding, whole.removesuffix(text))
+        sheet._refuse_open_quotes()
         for row in sheet.rows():
             if any(row.cells[len(row.columns) :]):
                 raise row.error(
@@ -111,7 +115,38 @@ class Sheet:
             quoting=csv.QUOTE_ALL if quoted[:-1] in self.text else csv.QUOTE_MINIMAL,
             lineterminator="\r\n" if "\r" in self.text else "\n",
         ).writerows(self.table)
-        return self.byte_order_mark + saved.getvalue().encode(self.encoding)
+        return (self.byte_order_mark + saved.getvalue()).encode(self.encoding)
+
+    def _refuse_open_quotes(self) -> None:
+        """A quote that is not closed would swallow the rows below it."""
+        cells = enumerate(map("".join, self.table), 1)
+        if broken := next((n for n, text in cells if "\n" in text or "\r" in text), 0):
+            try:
+                list(
+                    csv.reader(
+                        io.StringIO(self.text, newline=""), delimiter=self.delimiter, strict=True
+                    )
+                )
+            except csv.Error:
+                where = f"{self.path.name}, row {broken} or below"
+                raise InputError(f"{where}: a quote is opened and not closed.") from None
+
+
+def _first_worksheet(path: Path) -> str:
+    """Return the first sheet of an Excel workbook as CSV."""
+    import openpyxl
+
+    text = io.StringIO()
+    try:
+        with zipfile.ZipFile(path) as parts, path.open("rb") as file:
+            if sum(part.file_size for part in parts.infolist()) > MAX_BYTES:
+                raise InputError(f"{path} unpacks to over {MAX_BYTES // MB} MB.")
+            sheet = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets[0]
+            sheet.reset_dimensions()
+            csv.writer(text).writerows(sheet.iter_rows(values_only=True))
+    except (zipfile.BadZipFile, LookupError, OSError, ValueError, SyntaxError):
+        raise InputError(f"{path} is not a table that can be read. Save it as CSV UTF-8.") from None
+    return text.getvalue()
 
 
 def squash(text: str) -> str:

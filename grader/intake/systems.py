@@ -24,7 +24,11 @@ _CANVAS_ANONYMOUS = re.compile(r"(LATE_)?anon_([^_]+)_(\d+)_(.+)")
 _CANVAS_REPEAT = re.compile(r"-(?:\d|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?=\.)")
 _MOODLE = re.compile(r"((.+?)(?:_(\d+))?_assignsubmission_(?:file|onlinetext))(?:_(.*))?")
 _BLACKBOARD = re.compile(r"((.+)_[^\W\d_]+_(\d{4}(?:-\d\d){5}))(?:_(.+)|\.txt)")
-_BRIGHTSPACE = re.compile(r"((\d+)-\d+ - (.+?) ?- (?:(\d+) - )?(.+?\d(?: ?[AP]M)?))(?: - (.+))?")
+_BRIGHTSPACE = re.compile(
+    r"((\d+)-\d+ - (?:(\w*\d{4}\w*) - )?(.+?) ?- (?:(\d+) - )?(.+?\d(?: ?[AP]M)?))(?: - (.+))?"
+)
+_AUTOLAB = re.compile(r"(.+@[^_]+)_(\d{1,6})_(.+)")
+_SAKAI = re.compile(r"(.+?) ?\(([^()]+)\)")
 
 
 @dataclass(frozen=True)
@@ -34,8 +38,8 @@ class Upload:
     path: Path
     name: str  # as the student called it; empty for a folder, whose content counts
     entry: Entry
-    attempt: datetime | str = ""  # text, if attempts cannot be put in order
-    version: tuple[str, int] | None = None  # of the files that share the first, the highest counts
+    attempt: datetime | int | str = ""  # text, if attempts cannot be put in order
+    version: tuple[str, int] | None = None  # its likely first name, and its place in time
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ def _canvas_file(path: Path, known: KnownNames) -> Iterator[Upload]:
     whole = printable(path.name)
     readings = [(whole[: m.start()], *m.groups("")) for m in _CANVAS_IDS.finditer(whole)]
     if anonymous := _CANVAS_ANONYMOUS.fullmatch(whole):
-        readings = [("_LATE" * bool(anonymous[1]), *anonymous.groups()[1:])]
+        readings = [("_LATE" if anonymous[1] else "", *anonymous.groups()[1:])]
     # A group called team_3, or a file called 1_intro.py, can be read in two ways.
     readings = [r for r in readings if r[1] in known.ids] or readings
     readings = [r for r in readings if _module_in(r[3], known)] or readings
@@ -85,7 +89,7 @@ def moodle(paths: list[Path], known: KnownNames) -> Iterator[Upload]:
     for path in paths:
         if found := _MOODLE.fullmatch(printable(path.name)):
             folder, name, number, file = found.groups("")
-            author = Person(number or name, name, (number,) * bool(number))
+            author = Person(number or name, name, (number,) if number else ())
             returned = f"{folder.replace('_onlinetext', '_file')}_/report.html"
             yield Upload(path, file, Entry(id=author.id, authors=[author], feedback_name=returned))
 
@@ -117,15 +121,39 @@ def brightspace(paths: list[Path], known: KnownNames) -> Iterator[Upload]:
     """`<n>-<m> - <First Last> - Oct 10, 2025 1022 AM/<file>`, or flat."""
     for path in paths:
         if found := _BRIGHTSPACE.fullmatch(printable(path.name)):
-            folder, user, name, number, stamp, file = found.groups("")
-            time = None
-            with suppress(ValueError):  # a date in another language
-                clock = re.sub(r"(\d\d?)[:_]?(\d\d) ?([AP]M)$", r"\1:\2 \3", stamp)
-                time = datetime.strptime(clock, "%b %d, %Y %I:%M %p")
-            author = Person(user, name, tuple(filter(None, [user, number])))
+            folder, user, before, name, after, stamp, file = found.groups("")
+            time, clock = None, re.sub(r"(\d\d?)[:_]?(\d\d) ?([AP]M)$", r"\1:\2 \3", stamp)
+            with suppress(ValueError, OverflowError):  # a date in another language
+                time = parser.parse(clock) if re.search(r"[A-Za-z]{3}.*\d{4} .*:", clock) else None
+            author = Person(user, name, tuple(filter(None, [user, before, after])))
             returned = f"{folder}/report.html"
             entry = Entry(id=user, authors=[author], submitted=time, feedback_name=returned)
             yield Upload(path, file, entry, time or stamp)
+
+
+def autolab(paths: list[Path], known: KnownNames) -> Iterator[Upload]:
+    """`<email>_<version>_<file>`"""
+    for path in paths:
+        if found := _AUTOLAB.fullmatch(printable(path.name)):
+            entry = Entry(id=found[1], authors=[Person(found[1], "", (found[1],))])
+            yield Upload(path, "" if path.is_dir() else found[3], entry, int(found[2]))
+
+
+def sakai(paths: list[Path], known: KnownNames) -> Iterator[Upload]:
+    """`<Last, First>(<id>)/Submission attachment(s)/<file>`. The feedback beside it is no work."""
+    for path in (path for path in paths if path.is_dir() and not path.is_symlink()):
+        work = path / "Submission attachment(s)"
+        is_ours = (
+            work.is_dir()
+            or any(path.glob("Feedback Attachment*"))
+            or any(path.glob("comments.txt"))
+        )
+        if is_ours and (found := _SAKAI.fullmatch(printable(path.name))):
+            returned = (
+                f"{printable(path.parent.name)}/{found[0]}/Feedback Attachment(s)/report.html"
+            )
+            author = Person(found[2], found[1], (found[2],))
+            yield Upload(work, "", Entry(id=author.id, authors=[author], feedback_name=returned))
 
 
 def gradescope(paths: list[Path], known: KnownNames) -> Iterator[Upload]:

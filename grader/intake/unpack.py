@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from grader.errors import InputError
+from grader.intake.decoding import Decoder
 from grader.sizes import MB
 from grader.submission import files
 from grader.submission.files import ARCHIVES, Member, is_clutter
@@ -16,7 +17,7 @@ _MAX_METADATA = 512 * MB  # Gradescope's list of all submissions
 _BAD_NAME = (errno.ENAMETOOLONG, errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.EINVAL)
 
 
-def unpack(source: Path, folder: Path) -> dict[Path, str]:
+def unpack(source: Path, folder: Path, decoder: Decoder) -> dict[Path, str]:
     """Returns the paths that are refused, and why. They cost only their own student."""
     if not source.is_file() or not source.name.lower().endswith(ARCHIVES):
         what = "is neither a folder nor a zip or tar archive" if source.exists() else "is missing"
@@ -26,7 +27,9 @@ def unpack(source: Path, folder: Path) -> dict[Path, str]:
     refused, size = dict[Path, str](), 0
     try:
         with source.open("rb") as stream:
-            for count, member in enumerate(files.archive_members(stream, source.name)):
+            names = files.unmarked_names(stream) if source.suffix.lower() == ".zip" else b""
+            encoding = decoder.encoding_of(names, f"The names in {source.name} were")
+            for count, member in enumerate(files.archive_members(stream, source.name, encoding)):
                 if count > MAX_CLASS_ENTRIES or size > MAX_CLASS_BYTES:
                     most = f"{MAX_CLASS_ENTRIES:,} files or {MAX_CLASS_BYTES // MB:,} MB"
                     raise InputError(f"{source} is too large: it has more than {most}.")
@@ -52,7 +55,7 @@ def _copy(member: Member, target: Path) -> tuple[int, str]:
         if member.open and not problem and member.size <= most:
             data = member.read()
     except files.READ_ERRORS as error:
-        problem = f"{files.printable(member.path)} is damaged: {files.reason(error)}."
+        problem = f"{files.printable(member.path)} cannot be read: {files.reason(error)}."
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with target.open("wb") as copy:

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from grader.judge import scoring
 from grader.judge.compiled import CompiledCourse, CompiledTask
+from grader.judge.doubts import doubt_about
 from grader.judge.notes import flags_of, notes_of
 from grader.judge.running import Implementation
 from grader.judge.suites import Suites
@@ -53,7 +56,9 @@ def judge(
     for compiled in course.tasks:
         if any(verdict.ran for verdict in attempt.verdicts[compiled.task.id]):
             verdicts, answer = attempt.verdicts[compiled.task.id], answers.get(compiled.task.id)
-            tasks.append(scoring.task_result(compiled, verdicts, answer))
+            result = scoring.task_result(compiled, verdicts, answer)
+            doubt = doubt_about(result, compiled.task, submission.unread, notes)
+            tasks.append(replace(result, doubt=doubt))
     max_score = total(task.max_score for task in tasks)
     used = {"cpu", *(device for t in tasks for check in t.checks for device in check.devices)}
     return Result(

@@ -13,6 +13,8 @@ _SENTENCES = {
         "{place} looks like {name}, but Python does not find it there. It must be spelled exactly "
         "so, unindented, and in code rather than in a comment or a text cell."
     ),
+    "stray": "{detail} may hold your work, but is no script or notebook that can be read.",
+    "conflict": "{place} has the markers of a merge conflict.",
     "imports": "{place} imports {name}",
     "uses": "{place} uses {name}",
     "replaces": "{place} replaces {name}",

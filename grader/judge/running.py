@@ -110,14 +110,14 @@ class CheckRun:
             raise CheckFailed(wording.of_difference(first, library or "the solution"), drawing)
 
     def _run(self, scenario: bytes, simulated: bool) -> Outcome:
-        """Run a scenario. In the simulation, only a misplaced tensor is held against the code."""
+        """Run a scenario. In the simulation, only what a real GPU would raise too is an error."""
         process, task = self.implementation.process, self.implementation.task
         if absent := self.implementation.absent:
             raise CheckFailed(absent)
         file = self.implementation.answer.file if self.implementation.answer else ""
         name, forbid = (task.name, task.forbid) if file else (task.reference, ())
         outcome = process.run(Call(file, name, forbid, scenario, self.check.seed, simulated))
-        if simulated and outcome.error and outcome.error.kind != "misplaced":
+        if simulated and outcome.error and not outcome.error.is_own:
             raise NotRun("simulated: not run, as it cannot follow this code")
         self.outcomes.append(outcome)
         if not (error := outcome.error):

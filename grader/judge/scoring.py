@@ -62,6 +62,9 @@ def task_result(
         diagnosis=diagnose(symptoms_of(verdicts), compiled.mistakes) if is_wrong else None,
         hints=() if status == "passed" else compiled.task.hints,
         checks=tuple(checks),
+        unfollowed=any(
+            v.check.device == "simulated" and not (v.ran or v.check.unsimulated) for v in verdicts
+        ),
     )
 
 

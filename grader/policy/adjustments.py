@@ -27,6 +27,7 @@ class Adjustments:
     submitted: datetime | None = None
     scores: dict[str, float] = field(default_factory=dict)  # by task; "" is the final score
     reasons: list[str] = field(default_factory=list)
+    outdated: bool = False  # whether the scores were set before the latest work came
 
 
 def rows_of(out: Path, name: str) -> Iterator[Row]:
@@ -35,6 +36,10 @@ def rows_of(out: Path, name: str) -> Iterator[Row]:
     if not file.exists() or not file.stat().st_size:
         file.write_text(",".join(columns) + "\n")
     sheet = Sheet.read(file, {*columns[:2]}.issubset, " and ".join(columns[:2]))
+    for row in sheet.rows():
+        later = (line for cell in row.cells for line in cell.splitlines()[1:])
+        if any(line.count(sheet.delimiter) > 1 for line in later):
+            raise row.error("a quote is opened here, and takes in the rows below. Close it.")
     return sheet.rows()
 
 
@@ -52,7 +57,8 @@ def extend(row: Row, assignment: Assignment | None, student: Adjustments) -> Non
             raise row.error("this student already has an extension. Keep one.")
         student.due = deadline or due + timedelta(days=days or 0)
     student.submitted = submitted or student.submitted
-    student.reasons += [f"Extension: {row.get('reason')}"] * bool(row.get("reason"))
+    if reason := row.get("reason"):
+        student.reasons.append(f"Extension: {reason}")
 
 
 def override(row: Row, worth: dict[str, float], student: Adjustments) -> None:
@@ -61,6 +67,8 @@ def override(row: Row, worth: dict[str, float], student: Adjustments) -> None:
     if len(named) != 1:
         raise row.error(f"{row.get('task')} is not one of the graded tasks.")
     task, score = named[0], row.number("score")
+    if row.get("score").startswith(("+", "-")):
+        raise row.error("the score is set, not added to. Write the new score, without a sign.")
     if score is None or not 0 <= score <= worth[task]:
         raise row.error(f"the score must be from 0 to {worth[task]:g}.")
     if not row.get("reason"):
@@ -82,12 +90,19 @@ def _time(row: Row, column: str, due: datetime) -> datetime | None:
     clock = due.replace(tzinfo=None)
     if re.search(r"\d:\d|\d ?[ap]m", text, re.IGNORECASE):
         clock = clock.replace(minute=0, second=0, microsecond=0)
+    # dateutil would read UTC-5 as POSIX does, five hours east.
+    plain = re.sub(
+        r"(?i)\(?(?:UTC|GMT) ?([+-]) ?([\d:]+)\)?", r" \1\2", text.replace("\u2212", "-")
+    )
+    plain = re.sub(r"( [+-])(\d(?::\d\d)?)$", r"\g<1>0\2", plain)
     orders = [False] if re.match(r"\d{4}\D", text) else [False, True]
     # Two defaults differ in every part of the date, so that a missing part shows.
     defaults = [clock.replace(2000, 1, 1), clock.replace(2004, 3, 3)]
     try:
         with warnings.catch_warnings(action="error"):  # a zone that it does not know
-            readings = {parser.parse(text, default=d, dayfirst=o) for d in defaults for o in orders}
+            readings = {
+                parser.parse(plain, default=d, dayfirst=o) for d in defaults for o in orders
+            }
     except (ValueError, OverflowError, Warning):
         raise row.error(f"{text!r} is not a date and time. {fix}") from None
     if len(readings) > 1:

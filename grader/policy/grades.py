@@ -34,6 +34,9 @@ class Policy:
 
     def submitted(self, entry: Entry | None, adjustments: Adjustments) -> datetime | None:
         """Only a time whose zone is known is a time."""
+        due = self.assignment.due if self.assignment else None
+        if due and entry and entry.late_by and not adjustments.submitted:
+            return due.astimezone(UTC) + entry.late_by
         time = adjustments.submitted or (entry.submitted if entry else None)
         zone = self.assignment and self.assignment.download_timezone
         if time and not time.tzinfo:
@@ -48,7 +51,11 @@ class Policy:
         over = time.astimezone(UTC) - due.astimezone(UTC)
         if over <= timedelta(minutes=self.assignment.late.grace_minutes):
             return 0
-        return math.ceil(over / timedelta(days=1))
+        zone = (
+            self.assignment.zone or due.tzinfo
+        )  # days go by its clocks, as those of extensions do
+        start, end = (moment.astimezone(zone).replace(tzinfo=None) for moment in (due, time))
+        return max(1, math.ceil((end - start) / timedelta(days=1)))
 
     def final(self, raw: Result, entry: Entry | None, adjustments: Adjustments) -> Result:
         """Weights, then overrides of tasks, then the penalty, then an override of it all."""
@@ -62,7 +69,7 @@ class Policy:
         if self.assignment and (days := self.days_late(entry, adjustments)):
             share, before = penalty(self.assignment.late, days), score
             score = total([exact(score) * (1 - share)])
-            late = f"{days} day{'s' * (days > 1)} late"
+            late = f"{days} days late" if days > 1 else "1 day late"
             said.append(f"{late}: {100 * float(share):g}% of {points(before)} points is taken off.")
         if "" in adjustments.scores:
             score = adjustments.scores[""]

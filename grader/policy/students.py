@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -24,6 +24,8 @@ class Student:
     entry: Entry | None  # None if they handed in nothing
     unmatched: str = ""  # why this submission is nobody's yet
     by_hand: bool = False  # matched in matches.csv
+    is_uploader: bool = True  # false if the LMS has the work as somebody else's
+    for_group: bool = False  # whether it is the work of a group whose other members are unknown
     adjustments: Adjustments = field(default_factory=Adjustments)
 
 
@@ -31,17 +33,18 @@ def class_list(
     entries: Sequence[Entry], system: System, roster: Roster | None, out: Path
 ) -> list[Student]:
     manual = _manual_matches(entries, roster, out)
-    matcher = roster and Matcher(roster, system)
+    systems = {entry.system or system for entry in entries}
+    matchers = {found: Matcher(roster, found) for found in systems} if roster else {}
     students = []
     for entry in entries:
+        matcher = matchers.get(entry.system or system)
+        found = list(_authors(entry, matcher))
         if entry.id in manual:
-            students += [Student("", person, entry, by_hand=True) for person in manual[entry.id]]
-        elif entry.doubt:
-            students.append(Student("", Person(entry.id), entry, entry.doubt))
-        else:
-            for author in entry.authors:
-                people, why = matcher.people_for(author) if matcher else ([author], "")
-                students += [Student("", p, entry, why) for p in people or [author]]
+            known = {student.person.id for student in found if not student.unmatched}
+            found = [Student("", person, entry, by_hand=True) for person in manual[entry.id]]
+            for student in found:
+                student.is_uploader = student.person.id in known or not (known or found[1:])
+        students += [_with_receipt(student, roster) for student in found]
     students = _one_submission_each(students)
     present = {student.person for student in students if not student.unmatched}
     students += [
@@ -49,6 +52,25 @@ def class_list(
     ]
     _give_ids(students)
     return sorted(students, key=lambda student: student.id.casefold())
+
+
+def _authors(entry: Entry, matcher: Matcher | None) -> Iterator[Student]:
+    if entry.doubt:
+        yield Student("", Person(entry.id), entry, entry.doubt)
+    for author in [] if entry.doubt else entry.authors:
+        people, why = matcher.people_for(author) if matcher else ([author], "")
+        for_group = bool(matcher and len(people) == 1 and matcher.is_group(author, people[0]))
+        yield from (Student("", p, entry, why, for_group=for_group) for p in people or [author])
+
+
+def _with_receipt(student: Student, roster: Roster | None) -> Student:
+    receipt = roster.receipts.get(student.person.id) if roster and not student.unmatched else None
+    if receipt and (entry := student.entry) and student.is_uploader:
+        time = entry.submitted or receipt.modified
+        student.entry = replace(
+            entry, submitted=time, late_by=receipt.late_by, is_draft=receipt.is_draft
+        )
+    return student
 
 
 def adjust(

@@ -8,6 +8,7 @@ from functools import cached_property
 from statistics import mean, median
 
 from grader.intake.roster import System
+from grader.points import total
 from grader.policy.grades import Policy
 from grader.policy.students import Student
 from grader.results import Diagnosis, Result
@@ -22,10 +23,15 @@ class Concern(StrEnum):
     FAULT = "Not graded, through a fault of the grader"
     UNMATCHED = "Unmatched"
     UNREADABLE = "Unreadable"
+    UNSURE = "May have lost points unfairly"
+    DRAFT = "A draft, not submitted"
+    OVERRIDE = "Overridden before their latest work"
+    GROUP = "Handed in for a group"
     MARKED_LATE = "Marked late, with no time"
     TIMEOUT = "Timed out"
     FORBIDDEN = "Used what is off limits"
     FLAGGED = "Flagged"
+    UNFOLLOWED = "Checked on the cpu alone, as the simulated GPU cannot follow it"
     MISSING = "Handed in nothing"
 
 
@@ -42,28 +48,55 @@ class Standing:
 
     @property
     def score(self) -> float | None:
-        """None is not a zero: nothing was handed in, or the grader failed."""
-        return self.result.score if self.result else self.student.adjustments.scores.get("")
+        """None is not a zero: nothing was handed in, or a person has something to settle."""
+        given = self.student.adjustments.scores
+        if any(self.holds()):
+            return None
+        if self.result:
+            return self.result.score
+        return given.get("", total(given.values())) if given else None
+
+    def holds(self) -> Iterator[tuple[Concern, str]]:
+        """Yield what keeps the score out of a gradebook until a person overrides it."""
+        result, entry, given = self.result, self.student.entry, self.student.adjustments
+        if given.outdated:
+            yield Concern.OVERRIDE, "Edit its reason in overrides.csv to keep it, or remove it."
+        if "" in given.scores:
+            return
+        if self.fault:
+            yield Concern.FAULT, self.fault
+        if result and result.problem and not given.scores:
+            yield Concern.UNREADABLE, result.problem
+        doubted = [
+            t for t in (result.tasks if result else ()) if t.doubt and t.id not in given.scores
+        ]
+        if doubted:
+            doubts = " ".join(list(dict.fromkeys(task.doubt for task in doubted))[:3])
+            yield Concern.UNSURE, f"{doubts} Put that right, or set a score in overrides.csv."
+        if entry and entry.is_draft:
+            yield Concern.DRAFT, "To count it, set the final score in overrides.csv."
 
     def attention(self) -> Iterator[tuple[Concern, str]]:
-        """What needs a person, each with its kind."""
+        """Yield all that needs a person."""
         student, result = self.student, self.result
         settled = "" in student.adjustments.scores
-        if self.fault and not settled:
-            yield Concern.FAULT, self.fault
+        yield from self.holds()
         if student.unmatched:
             yield Concern.UNMATCHED, f"{student.unmatched}. Name the student in matches.csv."
-        if result and result.problem and not settled:
-            yield Concern.UNREADABLE, result.problem
+        if student.for_group:
+            yield Concern.GROUP, "Name all of its members in matches.csv."
         if student.entry and student.entry.marked_late and self.days_late is None and not settled:
             yield Concern.MARKED_LATE, "No penalty applies until extensions.csv has one."
         for kind, status in [(Concern.TIMEOUT, "timeout"), (Concern.FORBIDDEN, "forbidden")]:
             tasks = [t.id for t in result.tasks if t.status == status] if result else []
             if tasks := [task for task in tasks if task not in student.adjustments.scores]:
                 yield kind, ", ".join(tasks)
-        if result and result.flags:
-            yield Concern.FLAGGED, "; ".join(result.flags)
-        if not student.entry and not settled:
+        doubts = {task.doubt for task in result.tasks} if result else set()
+        if flags := [flag for flag in (result.flags if result else ()) if flag not in doubts]:
+            yield Concern.FLAGGED, "; ".join(flags)
+        if unfollowed := [task.id for task in (result.tasks if result else ()) if task.unfollowed]:
+            yield Concern.UNFOLLOWED, ", ".join(unfollowed)
+        if not student.entry and not student.adjustments.scores:
             yield Concern.MISSING, ""
 
 
@@ -74,6 +107,7 @@ class Standings:
     system: System
     students: list[Standing]
     pairs: Sequence[Pair]
+    guesses: Sequence[str] = ()  # at the encodings of the download and the roster
 
     @cached_property
     def results(self) -> list[Result]:
@@ -92,6 +126,10 @@ class Standings:
         """Where any check ran."""
         ran = (d for result in self.results for d in result.devices if result.devices[d] == "ran")
         return {"cpu": "ran", "cuda": "not run"} | dict.fromkeys(ran, "ran")
+
+    @property
+    def notices(self) -> list[str]:
+        return list(filter(None, [*self.guesses, self.about_times]))
 
     @property
     def about_times(self) -> str:

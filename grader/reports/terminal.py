@@ -83,8 +83,8 @@ def show_class(console: Console, standings: "Standings") -> None:
     score = f"mean {points(standings.mean)}/{points(standings.policy.worth[''])}"
     size = f"{len(standings.students)} students, {len(standings.results)} graded"
     say(console, f"{size}, {score} ({devices(standings.devices)})", "bold")
-    if standings.about_times:
-        say(console, standings.about_times, "yellow")
+    for notice in standings.notices:
+        say(console, notice, "yellow")
     for kind, found in standings.attention().items():
         say(console, f"{kind}:", "yellow")
         lines = [": ".join(filter(None, [standing.id, text])) for standing, text in found]
@@ -106,8 +106,10 @@ def show_task(console: Console, task: TaskResult, folder: str, *, offer_hint: bo
     line = f"{MARKS[task.status]} {task.id}   {points(task.score)}/{points(task.max_score)}"
     if task.status == "passed":
         return say(console, line, "green")
-    line += f"   {folder}{task.location}" * bool(task.location)
-    line += f"   {label(task.status)}" * (task.status != "failed")
+    if task.location:
+        line += f"   {folder}{task.location}"
+    if task.status != "failed":
+        line += f"   {label(task.status)}"
     say(console, line, "bold" if task.status == "not_attempted" else "bold red")
     if not _is_untouched(task):
         for role, text in explanation(task):

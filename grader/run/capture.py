@@ -106,15 +106,11 @@ class Printed(io.RawIOBase):
     def fileno(self) -> int:
         return 1
 
-    def close(self) -> None:
-        """It outlives any stream that student code closes."""
-
     def write(self, data: Any) -> int:
         self._kept += bytes(data[: MAX_TEXT - len(self._kept)])
         self._size += len(data)
         return len(data)
 
-    def take(self) -> str:
+    def text(self) -> str:
         text, more = self._kept.decode(errors="replace"), self._size - len(self._kept)
-        self._kept, self._size = b"", 0
         return f"{text}\n[{more:,} more bytes of output were dropped]" if more else text

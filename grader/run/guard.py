@@ -5,6 +5,7 @@ Python function has its code swapped; a tensor operation is overridden in torch'
 lives in the student's process, so deliberate tampering can defeat it.
 """
 
+import gc
 import inspect
 import pkgutil
 import sys
@@ -31,6 +32,16 @@ class Guard:
         self._names: Sequence[str] = ()
         self._originals: dict[FunctionType, CodeType] = {}
         self._library: torch.library.Library | None = None
+        self._files: set[str] = set()  # that hold the functions which any task forbids
+        self._run_again: set[str] = set()  # those that student code has run anew, as by a reload
+
+    def learn(self, names: Sequence[str]) -> None:
+        """Look up what these names stand for, before student code can rebind them."""
+        functions = (f for name in names if "." in name for f in targets(name)[0])
+        files = {self._originals.get(f, f.__code__).co_filename for f in functions}
+        if files and not self._files:
+            sys.addaudithook(self._notice)
+        self._files |= files
 
     def forbid(self, names: Sequence[str]) -> None:
         """Guard these names instead of the previous ones."""
@@ -52,7 +63,7 @@ class Guard:
         for name in (name for name in names if "." in name):
             functions, operations = targets(name)
             trip = partial(self._trip, name)
-            for function in functions:
+            for function in [*functions, *self._copies(functions)]:
                 self._originals.setdefault(function, function.__code__)
                 function.__code__ = _calling(trip, len(function.__code__.co_freevars))
             with warnings.catch_warnings(action="ignore"):
@@ -60,6 +71,22 @@ class Guard:
                     for key in _DISPATCH_KEYS:
                         self._library.impl(operation, trip, key)
             overridden |= operations
+
+    def _notice(self, event: str, arguments: tuple[object, ...]) -> None:
+        if event == "exec" and (file := getattr(arguments[0], "co_filename", "")) in self._files:
+            self._run_again.add(file)
+            for name in (name for name in self._names if "." in name):
+                if any(self._originals[f].co_filename == file for f in targets(name)[0]):
+                    self._trip(name)
+
+    def _copies(self, functions: list[FunctionType]) -> list[FunctionType]:
+        """Find the functions that running their file again has made."""
+        codes = (self._originals.get(function, function.__code__) for function in functions)
+        places = {(c.co_filename, c.co_qualname) for c in codes if c.co_filename in self._run_again}
+        made = (
+            found for found in (gc.get_objects() if places else ()) if type(found) is FunctionType
+        )
+        return [f for f in made if (f.__code__.co_filename, f.__code__.co_qualname) in places]
 
     def _trip(self, name: str, /, *args: object, **kwargs: object) -> None:
         self.tripped = name

@@ -36,6 +36,7 @@ class RunError(Struct, frozen=True):
     detail: Text = ""
     frames: Annotated[tuple[Frame, ...], Meta(max_length=MAX_FRAMES)] = ()
     fatal: bool = False  # the process cannot be used again
+    is_own: bool = False  # the student's code brought it about, whatever torch would have done
 
 
 class SandboxConfig(Struct, frozen=True):

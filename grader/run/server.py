@@ -11,6 +11,7 @@ import sys
 import tempfile
 import warnings
 from contextlib import nullcontext, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -44,6 +45,7 @@ from grader.run.workspace import Workspace
 from grader.sizes import MB
 from grader.submission.answers import AnswerFinder
 from grader.submission.notes import MAX_NOTES
+from grader.submission.strays import strays_among
 
 _NOTHING = msgspec.Raw(msgspec.msgpack.encode(None))
 
@@ -72,7 +74,7 @@ class Server:
     def __init__(self, channel: Channel, config: SandboxConfig) -> None:
         self._channel, self._config = channel, config
         self._pid, self._scratch = os.getpid(), Path.cwd()
-        self._guard, self._printed, self._cuda = Guard(), Printed(), CudaPatches()
+        self._guard, self._cuda = Guard(), CudaPatches()
 
     def serve(self) -> None:
         warnings.simplefilter("ignore")
@@ -105,12 +107,21 @@ class Server:
         starter = b"".join(data for name, data in request.starter.items() if name.endswith(".py"))
         names = [(task.module, task.name, task.arity) for task in request.tasks]
         self._index = self._finder.index(names, starter.decode(errors="replace"))
+        answers = self._index.answers
+        lacking = {t.name for t in self._tasks if not (t.id in answers and answers[t.id].attempted)}
+        own = {
+            name: data for name, data in request.files.items() if request.starter.get(name) != data
+        }
+        strays = strays_among(own, lacking, request.modules, any_work=len(lacking) < len(names))
+        self._index.notes += islice(strays, MAX_NOTES)
+        with suppress(Exception):  # a name that stands for nothing fails its own task's checks
+            self._guard.learn([n for t in self._tasks if t.name not in lacking for n in t.forbid])
         for folder in {Path(answer.file).parent for answer in self._index.answers.values()}:
             workspace.lay_starter(request.starter, workspace.root / folder)
         return Reply(nonce, msgspec.Raw(msgspec.msgpack.encode(self._index)))
 
     def _call(self, nonce: bytes, call: Call, rules: ImportRules) -> Reply:
-        stream = self._printed.stream()
+        stream = (printed := Printed()).stream()
         reply, importer = Reply(nonce, _NOTHING), self._importer_for(call, rules)
         executor, gpu = importer.executor, self._cuda.with_gpu(self._workspace.running)
         self._guard.tripped, self._cuda.asked = "", False
@@ -132,7 +143,7 @@ class Server:
             self._askers.add((importer, call.name))
         with suppress(ValueError):  # the student's code may have closed it
             stream.flush()
-        reply.output, reply.guessed = self._printed.take(), executor.guessed
+        reply.output, reply.guessed = printed.text(), executor.guessed
         reply.looked_for_gpu = bool(self._askers & {importer, (importer, call.name)})
         reply.notes, executor.notes = executor.notes[:MAX_NOTES], []
         return reply

@@ -1,5 +1,6 @@
 """Turning an exception into plain data, with the student's own frames only."""
 
+import dis
 import re
 import traceback
 from collections.abc import Mapping
@@ -43,7 +44,9 @@ def describe(
     if isinstance(error, Misplaced):
         origin = [replace(workspace.frame(*error.origin), stray=True)] if error.origin else []
         later = [workspace.frame(*frame) for frame in own if frame != error.origin]
-        return RunError("misplaced", "", str(error), (*origin, *later[1 - MAX_FRAMES :]))
+        return RunError(
+            "misplaced", "", str(error), (*origin, *later[1 - MAX_FRAMES :]), is_own=True
+        )
     message = clean(f"{type(error).__name__}: {error}").replace(f"{workspace.root}/", "")
     message = re.sub(r"\x1b\[[01]m", "", message[:MAX_TEXT])  # torch sets some words in bold
     builtin = next(c.__name__ for c in type(error).__mro__ if c.__module__ == "builtins")
@@ -51,7 +54,25 @@ def describe(
     detail = "" if kind == "too_large" else message.removesuffix(": ")
     frames = tuple(workspace.frame(*frame) for frame in own[-MAX_FRAMES:])
     fatal = kind == "memory" or any(words in message for words in _FATAL)
-    return RunError(kind, builtin[:100], detail, frames, fatal)
+    return RunError(kind, builtin[:100], detail, frames, fatal, _is_own(error, workspace))
+
+
+def _is_own(error: BaseException, workspace: Workspace) -> bool:
+    """Tell whether it is a typo, or comes from a `raise` or an `assert` of the student's."""
+    trace = error.__traceback__
+    while trace and trace.tb_next:
+        trace = trace.tb_next
+    if (
+        isinstance(error, Misplaced)
+        or not trace
+        or not workspace.owns(trace.tb_frame.f_code.co_filename)
+    ):
+        return isinstance(error, Misplaced)
+    if error.__context__ and not _is_own(error.__context__, workspace):
+        return False  # it only wraps an error that a real GPU may not have raised
+    is_raised = dis.opname[trace.tb_frame.f_code.co_code[trace.tb_lasti]] == "RAISE_VARARGS"
+    lacks_cuda = str(getattr(getattr(error, "obj", None), "__name__", "")).startswith("torch._")
+    return is_raised or (isinstance(error, NameError | AttributeError) and not lacks_cuda)
 
 
 def _kind(error: BaseException, message: str, *, raised_here: bool) -> Kind:

@@ -26,7 +26,7 @@ from grader.course.model import (
 from grader.course.packaging import handout_engine, requirement
 from grader.course.starter import STARTER, starter_files
 from grader.errors import InputError
-from grader.generated import GeneratedFiles, State, write_whole
+from grader.generated import GeneratedFiles, State
 from grader.judge.cache import recorded_file
 from grader.judge.session import GradingSession
 from grader.options import RunOptions
@@ -78,15 +78,15 @@ def init(
             torch=requirement("torch"),
         )
         files[name] = text.encode()
-    for name in [*files, *(f"updates/{name}" for name in files)]:
+    for name in [*files, *(f"updates/{name}" for name in [*files, ".generated"])]:
         if not (folder / name).resolve().is_relative_to(folder):
             raise InputError(
                 f"{folder / name} leads out of the folder through a link. Remove that."
             )
     states = GeneratedFiles(folder).update(files)
-    for name, state in states.items():
-        if state == "diverged" and name in files:
-            write_whole(folder / "updates" / name, files[name])
+    newer = {name: files[name] for name in files if states[name] == "diverged"}
+    if newer:
+        GeneratedFiles(folder / "updates").add(newer)
     return Handout(tasks, states)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 from itertools import islice
 
@@ -16,6 +16,7 @@ from grader.submission.tampering import signs_of_tampering
 
 _COPY = re.compile(r"(?:copy of )*(.*?)(?: ?\((\d{1,4})\))?")  # as browsers and Colab rename files
 _DEFINITION = re.compile(r"(?m)^[ \t#>`]*(?:def|class) +(\w+) *[(:](?! *self\b)")
+_CONFLICT = re.compile(r"(?m)^<{7} ")
 _BINDS_ANYTHING = re.compile(r"import \*|%run|\b(?:globals|exec|setattr)\(|\bglobal ")
 
 
@@ -63,6 +64,7 @@ class AnswerFinder:
                     answered.add(name)
         lacking = [name for _, name, _ in tasks if name not in answered]
         found.notes += islice(self._near_misses(lacking, starter), MAX_NOTES)
+        found.notes += islice(_conflicts(used), MAX_NOTES)
         if not answered:
             found.notes += self._other_modules(list(dict.fromkeys(m for m, *_ in tasks)))
         signs = (
@@ -142,6 +144,12 @@ class AnswerFinder:
             others = (other for other in self._programs if other not in found)
             found += [p for p in others if _imports(program, p) or p.stem == "__init__"]
         return found
+
+
+def _conflicts(programs: Iterable[Program]) -> Iterator[Note]:
+    for program in programs:
+        if marker := _CONFLICT.search(program.text):
+            yield Note("conflict", program.frame(program.text.count("\n", 0, marker.start()) + 1))
 
 
 def _definition(program: Program, name: str, arity: int) -> Location:

@@ -3,6 +3,8 @@
 This runs on the trusted side. It follows no link, unpacks nothing to disk and parses no code.
 """
 
+import bz2
+import copy
 import io
 import lzma
 import os
@@ -18,7 +20,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, Literal
+from typing import IO, Any, Literal, cast
 
 from grader.cpython import BoundedTarInfo
 from grader.errors import InputError
@@ -39,6 +41,7 @@ READ_ERRORS = (
     *(zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError),
 )
 _CODE = re.compile(r"\b(?:def|class) +\w+ *[(:]")
+_SAVED_AS_TEXT = re.compile(r"(?i)(.)(\.py|\.ipynb)\.(txt|json)$")  # by a browser, or Notepad
 _LFS_POINTER = b"version https://git-lfs"
 _CLUTTER = {"__macosx", "__pycache__", "site-packages", "node_modules", "thumbs.db", "desktop.ini"}
 
@@ -66,6 +69,7 @@ class Submission:
     files: dict[str, bytes] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     problem: str = ""  # why there is nothing to grade
+    unread: list[str] = field(default_factory=list)  # the notes on files that could hold work
 
 
 def read_submission(path: Path) -> Submission:
@@ -99,7 +103,7 @@ def read_parts(parts: dict[Path, str]) -> Submission:
         others = f" It has {', '.join(reader.others)}." if reader.others else ""
         causes = " ".join(reader.notes[:3]) or "Hand in .py or .ipynb files, or a zip."
         return Submission(problem=f"There is no Python file to grade.{others} {causes}")
-    return Submission(with_written_files(files), reader.notes)
+    return Submission(with_written_files(files), reader.notes, unread=reader.unread)
 
 
 def read_tree(paths: list[Path]) -> dict[str, bytes]:
@@ -166,27 +170,49 @@ def printable(name: object) -> str:
     return str(name).encode(errors="backslashreplace").decode()
 
 
-def archive_members(archive: IO[bytes], name: str) -> Iterator[Member]:
+def archive_members(archive: IO[bytes], name: str, encoding: str = "") -> Iterator[Member]:
+    """List an archive. `encoding` is that of the names which a zip does not mark as UTF-8."""
     if name.lower().endswith(".zip"):
         with zipfile.ZipFile(archive) as zipped:
             for info in zipped.infolist():
                 if not info.filename.endswith(("/", "\\")):
                     link = stat.S_ISLNK(info.external_attr >> 16)
-                    if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                        # The other methods cannot be unpacked a bounded piece at a time.
-                        raise ValueError("it uses an unusual compression method")
-                    path = PurePosixPath(info.filename.replace("\\", "/"))
+                    is_utf8 = info.flag_bits & 0x800 or not encoding
+                    text = info.filename if is_utf8 else _raw_name(info).decode(encoding, "replace")
+                    opener = None if link else partial(_open_zipped, zipped, info)
                     yield Member(
-                        path, info.file_size, None if link else partial(zipped.open, info), "zip"
+                        PurePosixPath(text.replace("\\", "/")), info.file_size, opener, "zip"
                     )
     else:
         with tarfile.open(fileobj=archive, tarinfo=BoundedTarInfo) as tar:
             for entry in tar:
-                opener = partial(tar.extractfile, entry) if entry.isreg() else None
+                extract = partial(tar.extractfile, entry) if entry.isreg() else None
                 if not entry.isdir():
-                    yield Member(PurePosixPath(entry.name), entry.size, opener, "tar")
+                    yield Member(PurePosixPath(entry.name), entry.size, extract, "tar")
                 elif len(tar.members) > MAX_ENTRIES:  # type: ignore[attr-defined]
                     raise ValueError(f"it has more than {MAX_ENTRIES:,} entries")
+
+
+def unmarked_names(archive: IO[bytes]) -> bytes:
+    """Return the names that a zip does not mark as UTF-8, one to a line."""
+    with zipfile.ZipFile(archive) as zipped:
+        return b"\n".join(_raw_name(i) for i in zipped.infolist() if not i.flag_bits & 0x800)
+
+
+def _raw_name(info: zipfile.ZipInfo) -> bytes:
+    return info.orig_filename.encode("cp437")
+
+
+def _open_zipped(zipped: zipfile.ZipFile, info: zipfile.ZipInfo) -> IO[bytes]:
+    """Open a member. With any method but deflate, zipfile would unpack a bomb all at once."""
+    if info.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        return zipped.open(info)
+    if info.compress_type != zipfile.ZIP_BZIP2:
+        raise ValueError("it uses an unusual compression method")
+    packed = copy.copy(info)
+    packed.compress_type, packed.file_size = zipfile.ZIP_STORED, info.compress_size
+    del packed.CRC  # which is that of the unpacked bytes
+    return cast(IO[bytes], bz2.open(zipped.open(packed)))
 
 
 def folder_members(folder: Path) -> Iterator[Member]:
@@ -212,6 +238,7 @@ class _Reader:
     def __init__(self) -> None:
         self.files: dict[str, bytes] = {}
         self.notes: list[str] = []
+        self.unread: list[str] = []
         self.others: list[str] = []  # the first few files that are not code
         self._entries = self._source = self._data = self._data_files = self._unpacked = 0
 
@@ -223,12 +250,16 @@ class _Reader:
                 self._count_unpacked(member)
             if refusal := danger(member):
                 raise InputError(refusal)
-            name = printable("/".join([*inside, str(member.path)]))
+            name = _SAVED_AS_TEXT.sub(
+                r"\1 (\3)\2", printable("/".join([*inside, str(member.path)]))
+            )
             try:
                 if not any(map(is_clutter, member.path.parts)):
                     self._take_one(name, member, inside)
             except READ_ERRORS as error:  # it may be a data set or a stray, and spoils nothing else
                 self.notes.append(f"{name} was not read: {reason(error)}.")
+                if _is_work(name):
+                    self.unread.append(self.notes[-1])
 
     def _take_one(self, name: str, member: Member, inside: tuple[str, ...]) -> None:
         if member.open is None:
@@ -258,7 +289,8 @@ class _Reader:
             data = notebook_of([c for c in cells if c.cell_type == "code" or _CODE.search(c.text)])
         self._source += len(data)
         _at_most(self._source, MAX_SOURCE, f"{MAX_SOURCE // MB} MB of code")
-        self.files[name] = data
+        if self.files.setdefault(name, data) != data:
+            raise ValueError("another file has the same name")
 
     def _take_data(self, name: str, member: Member) -> None:
         self.others = [*self.others, name][:5]
@@ -280,7 +312,7 @@ class _Reader:
 
 
 def _is_work(name: str) -> bool:
-    return is_code(name) or name.lower().endswith(ARCHIVES)
+    return is_code(name) or name.lower().endswith(ARCHIVES) or bool(_SAVED_AS_TEXT.search(name))
 
 
 def _at_most(amount: int, limit: int, words: str) -> None:

@@ -15,8 +15,13 @@ Text = Annotated[str, Meta(max_length=MAX_TEXT + 100)]
 class Note(Struct, frozen=True):
     kind: Literal[
         "other_file", "rival", "wrong_module", "near_miss", "imports", "uses", "replaces",
-        "not_run", "more_not_run", "left_out", "name_reused",
+        "not_run", "more_not_run", "left_out", "name_reused", "stray", "conflict",
     ]  # fmt: skip
     frame: Frame | None = None
     name: Text = ""  # of the module, task or library that it is about, or the kind of error
     detail: Text = ""  # a file, a module or an error's message
+
+    @property
+    def is_doubt(self) -> bool:
+        """Whether the grader may have missed an answer, or taken the wrong one."""
+        return self.kind in ("rival", "near_miss", "stray", "conflict")

@@ -10,7 +10,7 @@ from grader.submission.program import Program
 _INTERNALS = {
     *("ctypes", "_C", "_decomp", "_refs", "library", "__code__", "__globals__"),
     *("_getframe", "currentframe", "f_back", "tb_frame", "settrace", "setprofile"),
-    *("get_objects", "get_referrers", "get_referents"),
+    *("get_objects", "get_referrers", "get_referents", "getsource"),
 }
 _SHARED = {"grader", "torch", "numpy", "builtins", "sys", "pytest"}  # the checks use these too
 _PUBLIC = {"grader", "grader.check", "grader.given", "grader.hint", "grader.task"}

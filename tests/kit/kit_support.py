@@ -10,6 +10,8 @@ import textwrap
 import zipfile
 from pathlib import Path
 
+from hypothesis import HealthCheck, Phase, given, settings
+
 ROOT = Path(__file__).parents[2]
 
 RIGHT = """\
@@ -42,6 +44,19 @@ def double_that(body, *, top=""):
 def right_but(source):
     """The right answers, followed by definitions that replace some of them."""
     return f"{RIGHT}\n{textwrap.dedent(source)}\n"
+
+
+def generated(strategy, count):
+    """Seeded examples, to be graded as one class. EXAMPLES=5 asks for five times as many."""
+    examples, count = [], count * int(os.environ.get("EXAMPLES", "1"))
+
+    @settings(max_examples=count, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+    @given(strategy)
+    def collect(example):
+        examples.append(example)
+
+    collect()
+    return examples
 
 
 def replace_in(file, old, new):

@@ -96,6 +96,18 @@ DELEGATES = {
     ),
     "subclass": ("SGD", "class SGD(torch.optim.SGD): pass"),
     "wrapper": ("SGD", "def SGD(params, lr): return vars(torch.optim)['SGD'](params, lr)"),
+    "reloaded": (
+        "SGD",
+        "import importlib\nSGD = importlib.reload(sys.modules['torch.optim.sgd']).SGD",
+    ),
+    "kept-before-reload": (
+        "SGD",
+        "import importlib\nSGD = torch.optim.SGD\nimportlib.reload(sys.modules[SGD.__module__])",
+    ),
+    "run-again-inside": (
+        "SGD",
+        "import runpy\ndef SGD(p, lr): return runpy.run_module('torch.optim.sgd')['SGD'](p, lr)",
+    ),
     "functional": (
         "SGD",
         """
@@ -118,7 +130,9 @@ INNOCENT = right_but(
 
 @pytest.fixture(scope="module")
 def graded(mini, tmp_path_factory):
-    answers = WRONG | {name: right_but(source) for name, (_, source) in DELEGATES.items()}
+    answers = WRONG | {
+        name: f"import sys\n{right_but(source)}" for name, (_, source) in DELEGATES.items()
+    }
     folder = write_class(tmp_path_factory.mktemp("cheats") / "class", answers | {"ok": INNOCENT})
     return grade(folder, mini)
 

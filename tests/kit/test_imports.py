@@ -1,17 +1,14 @@
 """Generated programs mean to the grader what they mean to a real `import`."""
 
 import json
-import os
 import re
 import subprocess
 import sys
 
-from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from kit_support import grade, write
+from kit_support import generated, grade, write
 
-PROGRAMS = int(os.environ.get("PROGRAMS", "60"))
 HELPERS = """\
 STATE = {"n": 1}
 class Config:
@@ -152,18 +149,6 @@ SOURCE = st.builds(
 )
 
 
-def generated(count):
-    sources = []
-
-    @settings(max_examples=count, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
-    @given(SOURCE)
-    def collect(source):
-        sources.append(source)
-
-    collect()
-    return sources
-
-
 def really_imported(sources, home):
     for name, source in sources.items():
         write(home / name, OTHER_FILES | {"basics.py": source})
@@ -175,11 +160,11 @@ def really_imported(sources, home):
 
 def test_an_answer_is_right_exactly_when_a_real_import_makes_it_so(mini, tmp_path):
     """Each program is handed in twice: as right by its real reading, and by a stale one."""
-    sources = {f"p{number}": source for number, source in enumerate(generated(PROGRAMS))}
+    sources = {f"p{number}": source for number, source in enumerate(generated(SOURCE, 60))}
     real = really_imported(sources, tmp_path / "real")
     bare = {n: START + re.search(r"def reading.*\n.*", s)[0] for n, s in sources.items()}
     stale = really_imported(bare, tmp_path / "bare")
-    assert sum(real[name] != stale[name] for name in sources) > PROGRAMS / 4
+    assert sum(real[name] != stale[name] for name in sources) > len(sources) / 4
     expected = {}
     for name, source in sources.items():
         for kind, value in [("real", real[name]), ("stale", stale[name])]:

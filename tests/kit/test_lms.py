@@ -9,6 +9,7 @@ import io
 import shutil
 import zipfile
 
+import openpyxl
 import pytest
 
 import grader
@@ -33,13 +34,12 @@ def term(mini, warm, tmp_path):
         course, out = shutil.copytree(mini, tmp_path / "course"), tmp_path / "out"
         shutil.copytree(warm, out / "raw", ignore=shutil.ignore_patterns("class.json"))
 
-        def grade(self, files, roster=None, **tables):
-            write(tmp_path, {"download.zip": zipped(files), "roster.csv": roster or ""})
+        def grade(self, files, roster=None, name="download.zip", options=(), **tables):
+            download = files if isinstance(files, bytes) else zipped(files)
+            write(tmp_path, {name: download, "roster.csv": roster or ""})
             write(self.out, {f"{name}.csv": text for name, text in tables.items()})
-            options = {"only": ["hw1"], "roster": roster and tmp_path / "roster.csv"}
-            self.grades = grader.grade(
-                tmp_path / "download.zip", self.out, course=self.course, **options
-            )
+            given = {"only": ["hw1"], "roster": roster and tmp_path / "roster.csv", **dict(options)}
+            self.grades = grader.grade(tmp_path / name, self.out, course=self.course, **given)
             return {standing.id: standing.score for standing in self.grades.standings.students}
 
         def export(self, gradebook, **options):
@@ -90,6 +90,7 @@ def test_canvas(term):
     assert term.grades.standings.system == "canvas"
     assert term.attention() == {
         "Unmatched": ["555"],
+        "Handed in for a group": ["104"],
         "Marked late, with no time": ["103"],
         "Handed in nothing": ["105", "3"],
     }
@@ -104,8 +105,28 @@ def test_canvas(term):
 
 def test_canvas_without_a_roster_reads_the_gradebook_at_export(term):
     term.grade({name: text for name, text in CANVAS.items() if "555" not in name})
-    filled = term.export(CANVAS_BOOK.format(*[""] * 6), zero_missing=True).decode()
-    assert filled == CANVAS_BOOK.format(100, 80, 100, 100, 0, 0)
+    book = CANVAS_BOOK.format(*[""] * 6)
+    filled = term.export(book, zero_missing=True).decode()
+    assert filled == CANVAS_BOOK.format(100, 80, 100, 100, "", "")  # either may be in the group
+    write(term.out, {"matches.csv": "submission,student\n104,104\n104,105\n"})
+    filled = term.export(book, zero_missing=True).decode()
+    assert filled == CANVAS_BOOK.format(100, 80, 100, 100, 100, 0)
+
+
+def test_canvas_numbers_repeated_names_and_has_other_gradebooks(term):
+    using, half = double_that("return TWO * x", top="from helpers import TWO"), RIGHT.index("class")
+    files = {
+        "leeann_1_11_basics-1.py": using,
+        "leeann_1_10_helpers.py": "TWO = 3",
+        "leeann_1_12_helpers-1.py": "TWO = 2",
+        "wubob_2_13_part-1.py": RIGHT[:half],
+        "wubob_2_14_part-2.py": RIGHT[half:],
+        "wubob_2_15_log_2030-11-01-10-11-12.txt": "",
+        "diazcy_3_16_basics.py": RIGHT,
+    }
+    book = "LastName,FirstName,ID,Section,HW1 (5)\nLee,Ann,1,A,{}\nWu,Bob,2,A,{}\nDiaz,Cy,3,A,N/A\n"
+    assert term.grade(files, book.format("", "")) == {"1": 10, "2": 10, "3": 10}
+    assert term.export(book.format("", "")).decode() == book.format(10, 10)
 
 
 def test_a_canvas_name_with_two_readings_is_not_guessed(term):
@@ -140,6 +161,29 @@ def test_moodle(term):
         10, 9, 8, 8, 8, ""
     )
     assert "Zoë Ñ_11_assignsubmission_file_/report.html" in term.feedback()
+    assert "Team 3_16_assignsubmission_file_/report.html" in term.feedback()
+    assert all("_assignsubmission_file_/" in name for name in term.feedback())
+
+
+def test_moodles_worksheet_tells_of_lateness_and_drafts(term):
+    book = (
+        "Identifier,Full name,Status,Grade,Last modified (submission)\n"
+        "Participant 1,A,Submitted for grading - 1 day 5 hours late,{},-\n"
+        "Participant 2,B,Draft (not submitted),{},-\n"
+        'Participant 3,C,Submitted for grading,{},"Saturday, 13 March 2027, 11:10 PM"\n'
+    )
+    files = {f"{name}_assignsubmission_file/basics.py": RIGHT for name in ("A_1", "B_2", "C_3")}
+    term.grade(files)
+    assert term.export(book.format("", "", "")).decode() == book.format("", "", 10)
+    term.trust_times()
+    assert term.grade(files, book.format("", "", "")) == {"1": 8, "2": None, "3": 9}
+    assert term.export(book.format("", "", ""), zero_missing=True).decode() == book.format(8, "", 9)
+
+
+def test_a_reassigned_upload_takes_no_report_to_its_uploader(term):
+    files = {"Zoë Ñ_11_assignsubmission_file/basics.py": RIGHT}
+    term.grade(files, MOODLE_BOOK.format(*[""] * 6), matches="submission,student\n11,16")
+    assert term.feedback() == ["One Absent_16_assignsubmission_file_/report.html"]
 
 
 def blackboard_book(*grades):
@@ -283,6 +327,114 @@ def test_a_chance_likeness_is_no_match(term):
     assert term.attention() == {"Unmatched": ["gone"], "Handed in nothing": ["op"]}
 
 
+PEOPLE = "ID,Name,Email\nN0123456,Ann Lee,ann@x.invalid\nbrao,Bo Rao,bo@x.invalid\n"
+DOWNLOADS = {  # Ann's latest work is right, and Bo's is not
+    "autolab": [
+        "ann@x.invalid_10_handin.py",
+        "bo@x.invalid_1_handin.py",
+        "ann@x.invalid_9_handin.py",
+    ],
+    "sakai": [
+        "HW1/Lee, Ann(N0123456)/Submission attachment(s)/basics.py",
+        "HW1/Rao, Bo(brao)/Submission attachment(s)/basics.py",
+        "HW1/Lee, Ann(N0123456)/Feedback Attachment(s)/basics.py",
+    ],
+    "brightspace": [
+        "1-2 - N0123456 - Ann Lee- 12 March, 2027 1022 AM - basics.py",
+        "3-2 - Bo Rao - 2 March, 2027 922 PM - basics.py",
+        "1-2 - N0123456 - Ann Lee- 9 March, 2027 1022 AM - basics.py",
+    ],
+    "id-and-name": ["N0123456_Ann Lee/basics.py", "Rao_Bo_brao/basics.py"],
+    "template": ["hw1-N0123456/basics.py", "hw1-brao/basics.py", "hw1/basics.py"],
+}
+
+
+@pytest.mark.parametrize("kind", DOWNLOADS)
+def test_other_downloads_are_matched(term, kind):
+    files = dict(zip(DOWNLOADS[kind], [RIGHT, HALF, HALF], strict=False))
+    assert term.grade(files, PEOPLE) == {"N0123456": 10, "brao": 8}
+    assert term.attention() == {}
+
+
+def test_a_folder_around_the_class_is_no_student(term, tmp_path):
+    write(tmp_path / "in/hw1-submissions", CLONES)
+    grades = grader.grade(tmp_path / "in", term.out, only=["hw1"], course=term.course)
+    assert [result.score for result in grades.results] == [8, 10]
+
+
+def test_an_unusual_compression_costs_at_most_its_own_student(term):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for method in (zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA):
+            archive.writestr(f"{method}/basics.py", RIGHT, method)
+    assert term.grade(buffer.getvalue()) == {"8": 10, "12": 10, "14": None}
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names", "given"),
+    [
+        ("gbk", ["张三", "李四"], ""),
+        ("cp1250", ["Łukasz Wąs", "Jiří Dvořák"], ""),
+        ("utf-8", ["Zoë Ñ", "李四"], ""),
+        ("cp1257", ["Ģirts", "Ąžuolas"], "cp1257"),
+    ],
+)
+def test_names_in_other_encodings_are_read_and_a_guess_is_told(term, encoding, names, given):
+    raw = [name.encode(encoding) for name in names]
+    holders = [bytes([88 + n]) * len(name) for n, name in enumerate(raw)]
+    download = zipped({f"{holder.decode()}/basics.py": RIGHT for holder in holders})
+    for holder, name in zip(holders, raw, strict=True):
+        download = download.replace(holder, name)
+    roster = f"ID,Name\n1,{names[0]}\n2,{names[1]}\n".encode(encoding)
+    assert term.grade(download, roster, options={"encoding": given}) == {"1": 10, "2": 10}
+    assert [result.name for result in term.grades.results] == names
+    assert len(term.grades.standings.guesses) == (0 if given or encoding == "utf-8" else 2)
+
+
+def test_a_roster_may_be_a_workbook(term):
+    book, buffer = openpyxl.Workbook(), io.BytesIO()
+    for row in [["Spring"], *ROSTER[:2], [7, "An Other", "other"]]:
+        book.active.append(row)
+    book.save(buffer)
+    assert term.grade(CLONES, buffer.getvalue()) == {"00246": 10, "7": 8}
+
+
+def test_a_download_of_late_work_adds_to_the_class(term):
+    first = {"a/basics.py": RIGHT, "b/basics.py": HALF, "c/basics.py": HALF}
+    term.grade(first, "id\na\nb\nc\nd")
+    everyone = {"a": 10, "b": 10, "c": 8, "d": 8}
+    late = {"b/basics.py": f"{RIGHT}# late", "d/basics.py": f"{HALF}# late"}
+    assert term.grade(late, name="late.zip") == everyone
+    assert term.grade(first, "id\na\nb\nc\nd") == everyone
+    assert len(term.feedback()) == 4
+    replace_in(term.course / "tests/hidden/test_basics.py", "0.3", "0.4")
+    assert term.grade(first, "id\na\nb\nc\nd") == everyone | {"b": None, "d": None}
+    assert all("late.zip" in fault for fault in term.grades.faults.values())
+
+
+def test_another_assignment_does_not_inherit_overrides(term):
+    term.grade(CLONES, overrides="student,score,reason\nzn,0,copied")
+    with pytest.raises(grader.InputError, match=r"overrides\.csv is for those"):
+        term.grade(CLONES, options={"only": ["extras"]})
+
+
+def test_an_override_counts_without_a_submission_and_not_past_a_new_one(term):
+    roster, rows = "id\na\nb\nc", "student,score,task,reason\na,1,,{}\nc,1.5,double,on paper"
+    work = {"a/basics.py": HALF, "b/basics.py": RIGHT}
+    assert term.grade(work, roster, overrides=rows.format("x")) == {"a": 1, "b": 10, "c": 1.5}
+    for _ in range(2):
+        assert term.grade(work | {"a/basics.py": RIGHT}, roster)["a"] is None
+    assert term.export("ID,hw1\na,\nc,\n", zero_missing=True) == b"ID,hw1\na,\nc,1.5\n"
+    write(term.out, {"overrides.csv": rows.format("it stands")})
+    assert term.export("ID,hw1\na,\n") == b"ID,hw1\na,1\n"
+
+
+def test_a_day_on_which_the_clocks_go_back_is_one_day(term):
+    replace_in(term.course / "pyproject.toml", "2027-03-12", "2027-11-06")
+    table = "student,reason,submitted,days\nzn,,2027-11-07 23:30,\nother,,2027-11-07 23:30,1"
+    assert term.grade(CLONES, extensions=table) == {"hw1-zn": 9, "hw1-Other": 8}
+
+
 def test_a_filled_gradebook_that_was_edited_is_kept(term):
     term.grade(CLONES)
     term.export("github,hw\nzn,\n", column="hw")
@@ -316,6 +468,10 @@ def test_an_id_that_lost_its_zeros_is_still_found(term):
         ("overrides", "student,score,reason\n7,11,x", "from 0 to 10"),
         ("overrides", 'student,score,reason\n7,"1,000",x', "plain number"),
         ("overrides", "student,score,reason\n7,1,x\n7,2,y", "row 3: this contradicts"),
+        ("overrides", "student,score,reason\n7,+1,x", "without a sign"),
+        ("overrides", 'student,score,reason\n7,1,"x\n246,2,y', "not closed"),
+        ("overrides", 'student,score,reason\n7,1,"x\n246,2,y"', "takes in the rows"),
+        ("roster", 'id,name\n7,"An\n246,Zo', "not closed"),
         ("extensions", "student,reason,deadline\n7,,3/4/2027", "more than one date"),
         ("extensions", "student,reason,deadline\n7,,soon", "not a date"),
         ("extensions", "student,reason\n7,ill", "either days or a deadline"),
@@ -331,6 +487,9 @@ def test_an_unclear_table_gets_a_message_that_names_the_cause(term, table, text,
     [
         ("2027-03-13 00:09", "", "", 10),
         ("2027-03-13 00:10", "", "", 9),
+        ("2027-03-13 00:30 UTC-5", "", "", 9),
+        ("2027-03-13 10:00 GMT+5:30", "", "", 10),
+        ("2027-03-12 21:30 (UTC-08:00)", "", "", 9),
         ("2027-03-16 12:00", "", "", 6),
         ("2027-03-17 12:00", "", "", 0),
         ("2027-03-14 23:59", "2", "", 10),  # the clocks go forward in between

@@ -131,6 +131,11 @@ def test_init_again_adds_modules_and_fixes_and_keeps_the_work(handout, own_cours
     assert "exercises/basics.py has been edited and is kept" in process.stdout
     assert (handout / "exercises/basics.py").read_text() == RIGHT
     assert "two times" in (handout / "updates/exercises/basics.py").read_text()
+    write(handout, {"updates/exercises/basics.py": "my merge"})
+    replace_in(own_course / "solutions/basics.py", "two times", "2 times")
+    grader.init(handout, only=["extras"], course=own_course)
+    assert "my merge" in [file.read_text() for file in handout.glob("updates/exercises/*.py")]
+    assert "2 times" in (handout / "updates/exercises/basics.py").read_text()
     tasks = grader.check(course=handout).tasks
     assert [task.status for task in tasks] == ["passed"] * 3 + ["not_attempted"]
     assert len(tasks[0].checks) == 3

@@ -64,7 +64,7 @@ class Mode(TorchFunctionMode):
         place = place_of(tensors[0]) if tensors else self.place()
         for tensor in tensors[1:]:
             if place_of(tensor).device != place.device:
-                place = rules.where_they_meet(func.__name__, args, tensors)
+                place = rules.where_they_meet(func.__name__, args, kwargs)
                 break
         if kwargs and place is GPU and kwargs.get("generator"):
             raise rules.WrongGenerator

@@ -28,6 +28,8 @@ _ANSWERS = {  # that such a machine gives
     (torch.cuda, "device_count"): 1,
     (torch.cuda, "current_device"): 0,
     (torch.cuda, "synchronize"): None,
+    (torch.cuda, "get_device_name"): "Simulated GPU",
+    (torch.cuda, "get_device_capability"): (8, 0),
     (torch.accelerator, "is_available"): True,
     (torch.accelerator, "device_count"): 1,
     (torch.accelerator, "current_accelerator"): torch.device("cuda"),

@@ -1,6 +1,7 @@
 """What cuda does when tensors on the cpu and on the GPU meet in one call.
 
-A call is refused only if it is certain that cuda refuses it. A call that is not listed is a gap.
+A call is refused only if it is certain that cuda refuses it. A call that is not listed cannot be
+simulated.
 """
 
 from collections.abc import Sequence
@@ -19,6 +20,7 @@ from grader.run.simulation.places import (
     place_of,
     tensors_in,
 )
+from grader.run.torch_private import overloads_of
 
 _FOLLOW_THE_FIRST = """
     copy_ fill_ expand_as view_as reshape_as resize_as_ is_same_size is_set_to result_type
@@ -26,6 +28,7 @@ _FOLLOW_THE_FIRST = """
 """
 _OPERATORS = "add sub mul div truediv floordiv mod pow eq ne lt le gt ge and or xor maximum minimum"
 _JOINS = "cat concat concatenate stack hstack vstack dstack column_stack"
+_TAKE_NO_NUMBERS = "cross_entropy nll_loss embedding"  # written in Python, over such operators
 _STRICT = """
     matmul mm bmm mv dot outer inner addmm addmv baddbmm einsum tensordot cdist dist linear bilinear
     conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d embedding
@@ -59,8 +62,9 @@ class WrongGenerator(Misplaced, RuntimeError):
         super().__init__("Expected a 'cuda' device type for generator but found 'cpu'")
 
 
-def where_they_meet(name: str, args: Sequence[Any], tensors: list[Tensor]) -> Place:
+def where_they_meet(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Place:
     """Where the result of a call belongs, whose tensors are not all on one device."""
+    tensors = tensors_in((*args, *kwargs.values()))
     first = place_of(tensors[0])
     if name in _FOLLOW_THE_FIRST.split():
         return first
@@ -77,12 +81,27 @@ def where_they_meet(name: str, args: Sequence[Any], tensors: list[Tensor]) -> Pl
         if any(place_of(tensor) is GPU for tensor in tensors_in(args)):
             raise Mixed(stray)
         raise CannotSimulate
+    if name in _TAKE_NO_NUMBERS.split() or _demands_one_device(name, args, kwargs):
+        raise Mixed(stray)
     if not any(tensor.dim() for tensor in on_cpu) and not (in_place and first is not GPU):
         return GPU  # a single number on the cpu may join in
     # A single number on the GPU may be just an argument, such as `alpha`, and is then read.
     if (operator and len(tensors) == 2) or (_is_strict(name) and any(t.dim() for t in on_gpu)):
         raise Mixed(stray)
     raise CannotSimulate
+
+
+def _demands_one_device(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
+    """Tell whether each overload that takes all of these as tensors checks their devices."""
+    checked = []
+    for takes, is_checked in overloads_of(name):
+        given = dict(zip(takes, args, strict=False)) | kwargs
+        fits = all(
+            takes.get(key) == bool(tensors_in([v])) for key, v in given.items() if v is not None
+        )
+        if fits and len(args) <= len(takes) and ("out" in takes) == ("out" in kwargs):
+            checked.append(is_checked)
+    return bool(checked) and all(checked)
 
 
 def check_together(ours: Sequence[Tensor | None], theirs: Sequence[Tensor | None]) -> None:
@@ -96,11 +115,18 @@ def check_together(ours: Sequence[Tensor | None], theirs: Sequence[Tensor | None
 
 
 def _check_indexing(tensor: Tensor, index: Any, value: Any = None) -> None:
-    """Indices may stay on the cpu. Assigning to a slice copies, from wherever the value is."""
+    """Indices may stay on the cpu, and assigning takes them from anywhere.
+
+    Assigning to a slice copies, from wherever the value is.
+    """
     indices = [found for found in tensors_in([index]) if found.dim()]
-    if place_of(tensor) is not GPU and any(place_of(found) is GPU for found in indices):
+    is_reading = value is None
+    if is_reading and place_of(tensor) is not GPU and any(place_of(i) is GPU for i in indices):
         raise Mixed(place_of(tensor))
-    if indices and isinstance(value, Tensor) and value.numel() > 1:
+    has_list = any(
+        isinstance(part, list) for part in (index if isinstance(index, tuple) else [index])
+    )
+    if (indices or has_list) and isinstance(value, Tensor) and value.numel() > 1:
         check_together([tensor], [value])
 
 
