@@ -56,6 +56,14 @@ RIGHT_EVERYWHERE = {
         "[(device, _)] = torch.optim.Optimizer._group_tensors_by_device_and_dtype([[x]])\n"
         "return 2 * x.to(device)"
     ),
+    "assigns-by-gpu-index": "torch.zeros(2)[(x > 0).long()] = 1\nreturn 2 * x",
+    "gpu-number-as-size": "torch.ones(1).repeat((x > -1e9).sum()).numpy()\nreturn 2 * x",
+    "number-as-option": "return 2 * x + 0 * x.topk(torch.tensor(1)).values.pow(torch.tensor(2))",
+    "asks-the-name": "if x.is_cuda: print(torch.cuda.get_device_name(0))\nreturn 2 * x",
+    "asks-repr": f"return x * {CPU_TWOS}.to('cuda' if 'cuda' in repr(x) else 'cpu')",
+    "asks-the-old-type": (
+        f"return x * {CPU_TWOS}.to('cuda' if isinstance(x, torch.cuda.DoubleTensor) else 'cpu')"
+    ),
     "custom-function": CUSTOM.format(", device=grad.device"),
 }
 BEYOND_THE_SIMULATION = {  # and right everywhere too
@@ -71,6 +79,11 @@ BEYOND_THE_SIMULATION = {  # and right everywhere too
     "own-generator": (
         "try: generator = torch.Generator(x.device)\nexcept BaseException: generator = None\n"
         "return 2 * x + 0 * torch.rand(1, generator=generator, device=x.device)"
+    ),
+    "autocast": "with torch.autocast(x.device.type, torch.bfloat16): return 2 * x",
+    "wraps-what-is-unknown": (
+        "try: x.is_cuda and torch.cuda.Stream()\n"
+        "except Exception as error: raise ValueError from error\nreturn 2 * x"
     ),
     "streams": "if x.is_cuda: torch.cuda.current_stream().synchronize()\nreturn 2 * x",
 }
@@ -99,5 +112,16 @@ WRONG_ON_A_GPU = {  # and words that the feedback must have
         "must stay on the cpu",
     ),
     "gradient-left-on-cpu": (CUSTOM.format("").replace("grad *", "grad.cpu() *"), "device"),
+    "asserts-cpu": ("assert x.device.type == 'cpu'\nreturn 2 * x", "AssertionError"),
+    "typo-in-cuda-branch": ("return 2 * (x.cdua() if x.is_cuda else x)", "cdua"),
+    "wraps-the-error": (
+        f"try: return x * {CPU_TWOS}\nexcept RuntimeError as e: raise ValueError from e",
+        "ValueError",
+    ),
+    "cpu-number-as-bound": ("return 2 * x.clamp(max=torch.tensor(1e9))", "two devices"),
+    "assigns-by-list": (
+        "x.new_zeros(3)[[0, 1]] = torch.ones(2, dtype=x.dtype)\nreturn 2 * x",
+        "two devices",
+    ),
     "stray-in-backward": (CUSTOM.format(""), "two devices"),
 }

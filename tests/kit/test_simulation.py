@@ -52,6 +52,8 @@ def test_a_gap_costs_nothing_and_is_reported_as_not_run(graded, student):
     for check in graded.task(student)["checks"]:
         assert (check["devices"], check["not_run"]) == ({"cpu": "passed"}, ["simulated"])
     assert "simulated GPU cannot follow all of basics.double." in graded.page(student)
+    assert graded.task(student)["unfollowed"]
+    assert "Checked on the cpu alone" in (graded.out / "index.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize("student", WRONG_ON_A_GPU)

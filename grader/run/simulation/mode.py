@@ -129,6 +129,10 @@ class Mode(TorchFunctionMode):
     def _whereabouts(self, func: Function, args: Args, kwargs: Options, *, on_gpu: object) -> Any:
         return on_gpu if place_of(args[0]) is GPU else func(*args)
 
+    def _repr(self, func: Function, args: Args, kwargs: Options) -> Any:
+        text = func(*args, **kwargs)
+        return f"{text[:-1]}, device='cuda:0')" if place_of(args[0]) is GPU else text
+
     def _get_grad(self, func: Function, args: Args, kwargs: Options) -> Any:
         [tensor], grad = args, func(*args)
         if grad is not None and (placed := moved(grad, place_of(tensor))) is not grad:
@@ -159,10 +163,11 @@ _HANDLERS: dict[str, Function | None] = {
     **dict.fromkeys(_FACTORIES.split(), Mode._make),
     **dict.fromkeys(["to", "type_as"], Mode._to),
     **dict.fromkeys(["cpu", "cuda"], Mode._cpu_or_cuda),
-    **dict.fromkeys(["numpy", "__array__", "apply_", "map_"], Mode._on_cpu_only),
+    **dict.fromkeys(["numpy", "__array__", "apply_", "map_", "histogram"], Mode._on_cpu_only),
     **dict.fromkeys(["__dlpack__", "pin_memory", "record_stream"], Mode._unknown),
     PARSE_TO: Mode._parse_to,
     "type": Mode._type,
+    "__repr__": Mode._repr,
     "backward": Mode._backward,
     "grad": Mode._grad,
     "get_device": partial(Mode._whereabouts, on_gpu=0),

@@ -3,7 +3,8 @@
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property, partial, wraps
+from functools import cached_property, partial, partialmethod, wraps
+from itertools import compress
 from typing import Any
 
 import torch
@@ -72,6 +73,8 @@ class CudaPatches:
             (Function, "apply"): classmethod(partial(self._apply, apply)),
             START_CUDA: _start_cuda,
             **{(torch, name): _like(getattr(torch, name), self._old_type) for name in _OLD_TYPES},
+            **{(torch.cuda, n): _like(getattr(torch, n), _old_gpu_type, True) for n in _OLD_TYPES},
+            (torch.autocast, "__init__"): partialmethod(_autocast, torch.autocast.__init__),
             (torch, "Generator"): _like(torch.Generator, _generator),
             **{key: partial(wrapper, getattr(*key)) for key, wrapper in _WRAPPERS.items()},
         }
@@ -88,7 +91,8 @@ class CudaPatches:
         return ask
 
     def _old_type(self, real: type, *args: object, **kwargs: object) -> object:
-        _refuse_gpu(f"torch.{real.__name__}()", *args)
+        if len(args) == 1:  # several are sizes
+            _refuse_gpu(f"torch.{real.__name__}()", *args)
         tensor = real(*args, **kwargs)
         self._on_cpu(tensor, *args)
         return tensor
@@ -105,7 +109,7 @@ class CudaPatches:
         outputs = tensors_in([result])
         if self._mode and all(tensor.is_cuda for tensor in tensors_in([args, outputs])):
             for node in {output.grad_fn for output in outputs} - {None}:
-                node.apply = partial(_backward, self._mode, node.apply)  # type: ignore[union-attr]
+                node.apply = partial(_backward, self._mode, node.apply, node.needs_input_grad)  # type: ignore[union-attr]
         return result
 
 
@@ -126,18 +130,33 @@ def _generator(real: type, device: Any = "cpu") -> object:
     return real(device)
 
 
+def _old_gpu_type(real: type, *args: object) -> object:
+    raise CannotSimulate
+
+
+def _autocast(
+    self: object, real: Callable[..., None], device_type: str, *args: Any, **kw: Any
+) -> None:
+    if device_type == "cuda" and kw.get("enabled", True):
+        raise CannotSimulate
+    real(self, device_type, *args, **kw)
+
+
 def _set_rng_state(real: Callable[[Tensor], None], new_state: Tensor) -> None:
     _refuse_gpu("set_rng_state()", new_state)
     real(new_state)
 
 
-def _backward(mode: Mode, apply: Callable[..., object], *grads: Tensor | None) -> object:
+def _backward(
+    mode: Mode, apply: Callable[..., object], needed: tuple[bool, ...], *grads: Tensor | None
+) -> object:
     with DisableTorchFunction():
         placed = [grad if grad is None else moved(grad, GPU) for grad in grads]
     with mode:
         returned = apply(*placed)
     with DisableTorchFunction():
-        for grad in tensors_in([returned]):
+        each = returned if isinstance(returned, tuple) else [returned]
+        for grad in tensors_in(compress(each, needed)):
             if grad.dim() and place_of(grad).device == "cpu":
                 raise Mixed(place_of(grad))
     return returned
@@ -163,7 +182,7 @@ def _restored(real: Callable[[Any, str], Any], storage: Any, location: str) -> A
     return storage
 
 
-def _like(real: type, make: Callable[..., object]) -> type:
+def _like(real: type, make: Callable[..., object], on_gpu: bool = False) -> type:
     """A class that passes for one of torch's, which cannot be changed, but calls `make`."""
 
     class Kind(type):
@@ -171,13 +190,12 @@ def _like(real: type, make: Callable[..., object]) -> type:
             return make(real, *args, **kwargs)
 
         def __instancecheck__(cls, instance: object) -> bool:
-            on_gpu = isinstance(instance, Tensor) and instance.is_cuda
-            return isinstance(instance, real) and not on_gpu
+            return isinstance(instance, real) and getattr(instance, "is_cuda", False) == on_gpu
 
         def __getattr__(cls, name: str) -> object:
             return getattr(real, name)
 
-    return Kind(real.__name__, (), {"__module__": "torch"})
+    return Kind(real.__name__, (), {"__module__": "torch.cuda" if on_gpu else "torch"})
 
 
 _WRAPPERS: dict[tuple[Any, str], Callable[..., object]] = {  # each is given the real function first

@@ -28,7 +28,7 @@ _FOLLOW_THE_FIRST = """
 """
 _OPERATORS = "add sub mul div truediv floordiv mod pow eq ne lt le gt ge and or xor maximum minimum"
 _JOINS = "cat concat concatenate stack hstack vstack dstack column_stack"
-_TAKE_NO_NUMBERS = "cross_entropy nll_loss embedding"  # written in Python, over such operators
+_TAKE_NO_NUMBERS = "cross_entropy nll_loss embedding quantile"  # their parts check the devices
 _STRICT = """
     matmul mm bmm mv dot outer inner addmm addmv baddbmm einsum tensordot cdist dist linear bilinear
     conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d embedding
@@ -37,6 +37,7 @@ _STRICT = """
     smooth_l1_loss huber_loss kl_div cosine_similarity pairwise_distance
     gather scatter scatter_add scatter_reduce index_select index_add index_copy index_fill
     masked_fill masked_select masked_scatter where max min equal allclose isclose
+    take_along_dim multi_head_attention_forward
 """
 
 
@@ -66,7 +67,7 @@ def where_they_meet(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> P
     """Where the result of a call belongs, whose tensors are not all on one device."""
     tensors = tensors_in((*args, *kwargs.values()))
     first = place_of(tensors[0])
-    if name in _FOLLOW_THE_FIRST.split():
+    if name in _FOLLOW_THE_FIRST.split() or _takes_one_tensor(name):
         return first
     if any(place_of(tensor) is META for tensor in tensors):
         return META  # torch's own rules apply
@@ -89,6 +90,12 @@ def where_they_meet(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> P
     if (operator and len(tensors) == 2) or (_is_strict(name) and any(t.dim() for t in on_gpu)):
         raise Mixed(stray)
     raise CannotSimulate
+
+
+@cache
+def _takes_one_tensor(name: str) -> bool:
+    """Tell whether any further tensor can only be standing for a number, such as a size."""
+    return {sum(takes.values()) for takes, _ in overloads_of(name)} == {1}
 
 
 def _demands_one_device(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
