@@ -1,15 +1,17 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+CONSTRAINTS ?= constraints.txt
+BIN := $(VENV)/bin
 
-.PHONY: demo test lint audit benchmark endurance fuzz
+.PHONY: demo test lint audit benchmark endurance fuzz pythons windows
 
-demo: .venv/installed
+demo: $(VENV)/installed
 	$(BIN)/grader demo
 
-test: .venv/installed
+test: $(VENV)/installed
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
-lint: .venv/installed
+lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -17,22 +19,44 @@ lint: .venv/installed
 	$(BIN)/grader build --check
 	$(BIN)/grader build --check --course benchmarks/comparison
 
-audit: .venv/installed
+audit: $(VENV)/installed
 	$(BIN)/grader audit
 
-benchmark: .venv/installed
+benchmark: $(VENV)/installed
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[benchmark]'
 	$(BIN)/python -m benchmarks
 
-endurance: .venv/installed
+endurance: $(VENV)/installed
 	$(BIN)/pytest -q tests/kit/endurance.py
 
-fuzz: .venv/installed
+fuzz: $(VENV)/installed
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[fuzz]'
 	for target in reply submission download; do $(BIN)/python tests/kit/fuzz.py $$target || exit; done
 
-.venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed. Try: make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+pythons:  # the oldest and the newest that are supported, each with the newest packages that fit
+	for python in python3.11 python3.14; do \
+		$(MAKE) test PYTHON=$$python VENV=.venv-$$python CONSTRAINTS=/dev/null || exit; done
+
+windows: $(VENV)/installed .venv-windows/installed
+	$(BIN)/pytest -q tests/kit/windows.py
+
+.venv-windows/installed: pyproject.toml  # needs Wine, micromamba and MinGW's binutils
+	micromamba create -qy --platform win-64 -p $(CURDIR)/.venv-windows/python -c conda-forge python=3.12
+	WINEDEBUG=-all WINEPREFIX=$(CURDIR)/.venv-windows/wine wine .venv-windows/python/python.exe \
+		-m venv --without-pip .venv-windows/venv < /dev/null 2>&1 | cat
+	WINEDEBUG=-all WINEPREFIX=$(CURDIR)/.venv-windows/wine wine winecfg -v win10
+	# Wine 8 lacks this library, from which packages written in Rust take random numbers.
+	echo 'EXPORTS ProcessPrng = advapi32.SystemFunction036' > .venv-windows/random.def
+	x86_64-w64-mingw32-ld --shared -e 0 .venv-windows/random.def \
+		-o .venv-windows/wine/drive_c/windows/system32/bcryptprimitives.dll
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python-platform windows --python-version 3.12 \
+		--target .venv-windows/venv/Lib/site-packages . torch==2.11.0
+	rm -r .venv-windows/venv/Lib/site-packages/grader  # a handout brings its own
+	touch $@
+
+$(VENV)/installed: pyproject.toml constraints.txt
+	$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15) and "Python 3.11 to 3.14 is needed. Try: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint $(CONSTRAINTS) --editable '.[dev]'
 	touch $@

@@ -1,6 +1,7 @@
 """Every use of CPython's private API, so that a new release has one file to be checked against."""
 
 import linecache
+import sys
 import tarfile
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +14,16 @@ class BoundedTarInfo(tarfile.TarInfo):
         if not self.isreg() and self.size > 4096:
             raise ValueError("it has an oversized header")
         return super()._proc_member(tar)  # type: ignore[misc, no-any-return]
+
+
+def interpreter() -> tuple[str, dict[str, str]]:
+    """Return this Python's program, and the variables that it needs, to run it as a direct child.
+
+    On Windows a virtual environment's python.exe only starts the real one, under another pid.
+    """
+    if sys.platform != "win32":
+        return sys.executable, {}
+    return sys._base_executable, {"__PYVENV_LAUNCHER__": sys.executable}
 
 
 def register_source(file: str, lines: list[str]) -> None:

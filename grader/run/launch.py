@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from grader.course.model import Limits
+from grader.cpython import interpreter
 from grader.errors import GraderFault, InputError
 from grader.gpus import count_gpus
 from grader.options import RunOptions
@@ -21,7 +22,7 @@ from grader.run.messages import Confinement, SandboxConfig
 
 _INHERITED = (
     *("PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME", "PYTHONPYCACHEPREFIX", "SYSTEMROOT"),
-    *("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "OPENBLAS_CORETYPE"),
+    *("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "OPENBLAS_CORETYPE", "KMP_AFFINITY"),
 )
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
 _FIXED = {
@@ -154,11 +155,12 @@ class Launcher:
         ours, theirs = socket.socketpair()
         boot = _BOOT.format(str(Path(__file__).parents[2]), entry, theirs.fileno(), str(folder))
         inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        python, needed = interpreter()
         with theirs:
             process = subprocess.Popen(
-                [sys.executable, "-P", "-c", boot],
+                [python, "-P", "-c", boot],
                 cwd=folder,
-                env={**inherited, **_FIXED, "TMPDIR": str(folder), "TEMP": str(folder)},
+                env={**inherited, **needed, **_FIXED, "TMPDIR": str(folder), "TEMP": str(folder)},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[] if sys.platform == "win32" else [theirs.fileno()],

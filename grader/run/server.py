@@ -3,6 +3,7 @@
 import builtins
 import inspect
 import io
+import multiprocessing
 import os
 import pickle
 import pkgutil
@@ -53,7 +54,10 @@ _NOTHING = msgspec.Raw(msgspec.msgpack.encode(None))
 def settle(config: SandboxConfig, scratch: Path, gpu: int) -> Ready:
     """Move into the scratch folder and start the GPU, on the grader's time and not a student's."""
     os.chdir(scratch)
-    os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = str(scratch)
+    tempfile.tempdir = str(scratch)
+    os.environ.update(dict.fromkeys(["HOME", "USERPROFILE", "TMPDIR"], str(scratch)))
+    if sys.platform == "linux":  # no other kind of worker would have the student's classes
+        multiprocessing.set_start_method("fork", force=True)
     null = os.open(os.devnull, os.O_RDWR)
     for descriptor in (0, 1, 2):
         os.dup2(null, descriptor)

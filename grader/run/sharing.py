@@ -6,7 +6,6 @@ which most kernels cannot confine. Here locks live in anonymous memory and tenso
 
 import ctypes
 import mmap
-import multiprocessing
 import pickle
 from multiprocessing.reduction import ForkingPickler
 
@@ -19,7 +18,6 @@ _pages: list[mmap.mmap] = []  # a semaphore does not keep its own memory alive
 
 
 def keep_private() -> None:
-    multiprocessing.set_start_method("fork", force=True)
     cpython.place_semaphores(_anonymous_semaphore)
     torch_private.keep_storages_unshared()
     for kind in (torch.Tensor, torch.nn.Parameter):
