@@ -3,7 +3,7 @@ VENV ?= .venv
 CONSTRAINTS ?= constraints.txt
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint audit benchmark endurance fuzz pythons windows
+.PHONY: demo test lint audit benchmark endurance fuzz devices pythons windows
 
 demo: $(VENV)/installed
 	$(BIN)/grader demo
@@ -32,6 +32,10 @@ endurance: $(VENV)/installed
 fuzz: $(VENV)/installed
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[fuzz]'
 	for target in reply submission download; do $(BIN)/python tests/kit/fuzz.py $$target || exit; done
+
+devices: $(VENV)/installed  # needs a GPU
+	$(BIN)/python tests/kit/test_mixed_devices.py
+	$(BIN)/pytest -q tests/kit/test_mixed_devices.py
 
 pythons:  # the oldest and the newest that are supported, each with the newest packages that fit
 	for python in python3.11 python3.14; do \

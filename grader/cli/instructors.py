@@ -151,7 +151,7 @@ def gradescope(
 
 def _conclude(grades: "Grades", out: Path) -> None:
     system = grades.standings.system
-    origin = "" if system == "folder" else f"Read as a {system.capitalize()} download. "
+    origin = "" if system == "folder" else f"Read as a download from {system.capitalize()}. "
     say(stdout, f"{origin}Ran {grades.graded} new or changed submissions.")
     show_class(stdout, grades.standings)
     if grades.moved:
