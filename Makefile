@@ -3,13 +3,16 @@ VENV ?= .venv
 CONSTRAINTS ?= constraints.txt
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint audit benchmark endurance fuzz devices pythons windows
+.PHONY: demo test slow lint audit benchmark endurance fuzz devices pythons windows
 
 demo: $(VENV)/installed
 	$(BIN)/grader demo
 
 test: $(VENV)/installed
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 2 --dist loadfile -m 'not slow'
+
+slow: $(VENV)/installed
+	$(BIN)/pytest -q -n 2 --dist loadfile -m slow tests/kit
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

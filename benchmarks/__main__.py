@@ -1,6 +1,7 @@
 """Every speed target as a ratio, from one run: python -m benchmarks [ROW...]"""
 
 import os
+import shutil
 import sys
 import tempfile
 import time
@@ -95,16 +96,40 @@ def again() -> Iterator[str]:
     yield _row("A second run of 500 against the first", second.seconds / first.seconds, most=0.1)
 
 
+def compiled() -> Iterator[str]:
+    """Time the second of two runs of the whole course, with nothing but stubs to grade."""
+    start = "import torch; torch.optim.Adam([torch.ones(1, requires_grad=True)])"
+    base, command = timing.second_run(lambda _: ["-c", start]), ["-m", "grader"]
+    shutil.copytree(BUNDLED / "exercises", HOME / "stubs" / "a")
+    runs: dict[str, Callable[[int], list[object]]] = {
+        "grade": lambda n: [*command, "grade", HOME / "stubs", "--out", HOME / f"stubs-{n}"],
+        "check --hidden": lambda _: [*command, "check", "--hidden"],
+        "init": lambda n: [*command, "init", HOME / f"handout-{n}"],
+    }
+    yield f"  starting torch and an optimizer: {base:.1f} s"
+    for name, arguments in runs.items():
+        yield _row(f"A second {name} against that", timing.second_run(arguments) / base, most=2)
+
+
 def commands() -> Iterator[str]:
     (HOME / "commands").mkdir()
     return every_command(HOME / "commands")
 
 
-ROWS: list[Callable[[], Iterator[str]]] = [peers, formats, jobs, course, scale, again, commands]
+ROWS: list[Callable[[], Iterator[str]]] = [
+    peers,
+    formats,
+    jobs,
+    course,
+    scale,
+    again,
+    compiled,
+    commands,
+]
 
 
 def main(rows: Annotated[list[str] | None, typer.Argument()] = None) -> None:
-    """ROWS are any of peers, formats, jobs, course, scale, again and commands. Default: all."""
+    """ROWS are any of peers, formats, jobs, course, scale, again, compiled and commands."""
     if unknown := set(rows or ()) - {row.__name__ for row in ROWS}:
         raise typer.BadParameter(f"There is no row {min(unknown)}.")
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:JOBS])

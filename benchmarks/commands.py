@@ -1,5 +1,6 @@
 """How long a person waits for each command, on a small input and on a large one."""
 
+import shutil
 import subprocess
 import sys
 import time
@@ -25,6 +26,8 @@ def every_command(home: Path) -> Iterator[str]:
     yield _timed("export gradescope", home, "export", "gradescope")
     for size, selectors in [("one task", ["optimizers.Adam"]), ("the whole course", [])]:
         only = [f"--only={selector}" for selector in selectors]
+        shutil.rmtree(Course.find(BUNDLED).private / "compiled", ignore_errors=True)
+        yield _timed(f"init with nothing compiled, {size}", home, "init", handout, *only)
         yield _timed(f"audit, {size}", home, "audit", *selectors)
         hidden = ["check", *selectors, "--hidden", "--submission", solutions]
         yield _timed(f"check --hidden, {size}", home, *hidden)

@@ -5,11 +5,13 @@ import inspect
 import os
 import pickle
 import pkgutil
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 import warnings
+from collections.abc import Callable, Sequence
 from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,6 +39,8 @@ def command(
     source: Path, out: Path, course: Path, jobs: int, *, cores: int = 0, weigh: bool = False
 ) -> Run:
     """The whole command, start-up included. Looking at its memory slows it a little."""
+    if not out.exists():  # a first run compiles the course too
+        shutil.rmtree(Course.find(course).private / "compiled", ignore_errors=True)
     options = ["--out", out, "--course", course, "--jobs", jobs, "--device", "cpu"]
     allowed = sorted(os.sched_getaffinity(0))[: cores or None]
     start, peak = time.perf_counter(), 0
@@ -56,6 +60,15 @@ def command(
     with (out / "grades.csv").open(encoding="utf-8") as table:
         scores = {row["student"]: float(row["score"]) for row in csv.DictReader(table)}
     return Run(seconds, peak / 2**20, scores)
+
+
+def second_run(arguments: Callable[[int], Sequence[object]]) -> float:
+    """Run Python twice, with the arguments for run 0 and for run 1, and time the second."""
+    for number in (0, 1):
+        start, given = time.perf_counter(), map(str, arguments(number))
+        if subprocess.run([sys.executable, *given], stdout=subprocess.DEVNULL).returncode > 1:
+            sys.exit("A command failed.")
+    return time.perf_counter() - start
 
 
 def each_after_the_first(

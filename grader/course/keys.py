@@ -21,19 +21,19 @@ _NOT_DATA = {"exercises", "solutions", "tests", "grader", "pyproject.toml", "ans
 _PATH_PART = re.compile(r"""(?<=["'/])[^"'/\n]+(?=["'/])""")
 
 
-class Key(Struct, frozen=True, array_like=True, omit_defaults=True):
+class Key(Struct, frozen=True, array_like=True):
     """Checksums of all that a module's grades depend on, besides the submission."""
 
-    course: str  # its solution, its checks and the limits
-    environment: str  # the secret, the engine, Python, the installed packages and the devices
-    data: str = ""  # the other files that it reads. Results of release 0.2 have none.
+    course: str  # one of its solution, checks and limits, and then one of the data that it reads
+    environment: str  # of the secret, the engine, Python, the installed packages and the devices
 
     @property
     def name(self) -> str:
         return digest([msgspec.json.encode(self)])
 
     def has_course_of(self, current: "Key") -> bool:
-        return self.course == current.course and self.data in ("", current.data)
+        """Tell whether the course is unchanged. Keys of release 0.2 do not cover its data."""
+        return current.course.startswith(self.course)
 
 
 def module_keys(
@@ -59,7 +59,7 @@ def module_keys(
         for file in sorted([*own, *course.root.glob(f"tests/answers/{module}.toml")]):
             parts += [_sha256(file.relative_to(course.root).as_posix().encode()), checksum(file)]
         data = digest([msgspec.msgpack.encode([course.sources(module), given, outside])])
-        keys[module] = Key(combine(parts), environment, data)
+        keys[module] = Key(combine(parts) + data, environment)
     return keys
 
 

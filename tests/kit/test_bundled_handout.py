@@ -12,6 +12,8 @@ import grader
 from grader.course.model import Course
 from kit_support import ROOT, write
 
+pytestmark = pytest.mark.slow
+
 MODULES = sorted(file.stem for file in (ROOT / "solutions").glob("*.py"))
 
 

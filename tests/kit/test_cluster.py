@@ -13,6 +13,8 @@ import pytest
 import grader
 from kit_support import RIGHT, ROOT, double_that, grade, run, write, write_class
 
+pytestmark = pytest.mark.slow
+
 ANSWERS = [
     RIGHT,
     double_that("return x"),

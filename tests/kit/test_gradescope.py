@@ -17,7 +17,10 @@ import grader
 from installing import WITHOUT_LANDLOCK, environment, open_to_all
 from kit_support import right_but, write
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Gradescope runs Linux")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="Gradescope runs Linux"),
+]
 
 PRYING = """
 def double(x):

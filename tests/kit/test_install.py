@@ -4,7 +4,11 @@ import csv
 import os
 import subprocess
 
+import pytest
+
 from installing import copy_checkout, environment
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_demo_runs_when_installed_from_a_git_url(tmp_path):

@@ -40,6 +40,7 @@ def handout(fresh_handout, tmp_path):
     return shutil.copytree(fresh_handout, tmp_path / "handout")
 
 
+@pytest.mark.slow
 def test_from_install_to_hand_in(handout, mini, tmp_path):
     command = environment(tmp_path / "env", "--editable", handout).with_name("grader")
 
@@ -74,6 +75,7 @@ def test_from_install_to_hand_in(handout, mini, tmp_path):
     assert local["max_score"] + local["hidden_points"] == official.result("me")["max_score"]
 
 
+@pytest.mark.slow
 def test_two_handouts_work_in_one_environment(handout, mini, tmp_path):
     """Also as wheels, which is how Colab installs them, and when their engines differ."""
     grader.init(second := tmp_path / "second", only=["extras"], course=mini)
