@@ -19,7 +19,8 @@ def joined(batch: Batch, last: Batch | None, source: Path, out: Path) -> Batch:
         entry.source, entry.system = str(source), batch.system
     if not last:
         return replace(batch, sources=sources)
-    if {*last.selectors} != {*batch.selectors}:
+    other_course = last.course != batch.course and Path(last.course).exists()  # or it has moved
+    if other_course or {*last.selectors} != {*batch.selectors}:
         _refuse_old_adjustments(last, out)
         return replace(batch, sources=[str(source)], scores=last.scores)
     entries = {entry.id: entry for entry in batch.entries}

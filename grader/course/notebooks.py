@@ -25,7 +25,7 @@ def notebook_of(stub: Stub) -> str:
     ]
     for number, (task, text) in enumerate(stub.definitions):
         if task:
-            worth = f"{points(task.points)} point{'s' * (task.points != 1)}"
+            worth = "1 point" if task.points == 1 else f"{points(task.points)} points"
             cells.append(v4.new_markdown_cell(f"## `{task.name}` ({worth})", id=f"title-{number}"))
         cells.append(v4.new_code_cell(text, id=f"code-{number}"))
         if task:

@@ -89,7 +89,7 @@ def _tests(task: TaskResult) -> Iterator[dict[str, Any]]:
             failed = any(check.failure for check in checks)
             shown = replace(task, checks=checks, diagnosis=task.diagnosis if failed else None)
             yield {
-                "name": task.id + " (hidden checks)" * is_hidden,
+                "name": f"{task.id} (hidden checks)" if is_hidden else task.id,
                 "score": score,
                 "max_score": most,
                 "status": "failed" if failed or score < most else "passed",

@@ -45,7 +45,7 @@ def judge(
 ) -> Result:
     """Grade the submission that the process has opened, and close the process."""
     attempt = _attempt(course.tasks, process, suites, progress)
-    for scope in (Scope.ALL, Scope.NEEDED):
+    for scope in (Scope.RETRY, Scope.NEEDED):
         if again := [t for t in course.tasks if _may_gain(t, attempt, process, scope)]:
             other = StudentProcess(process.launcher)
             other.open(process.opened, ImportRules(scope, attempt.rules.broken))
@@ -103,14 +103,14 @@ def _may_gain(task: CompiledTask, attempt: Attempt, first: StudentProcess, scope
     kinds = {v.failure.kind for v in attempt.verdicts[task.task.id] if v.failure}
     if found.absent or not found.answer or not kinds:
         return False
-    return found.answer.file in first.guessed if scope is Scope.ALL else bool(kinds & {*_USED_UP})
+    return found.answer.file in first.guessed if scope is Scope.RETRY else bool(kinds & {*_USED_UP})
 
 
 def _keep_better(attempt: Attempt, retry: Attempt) -> None:
     """Take the retry's verdicts where they earn no less. No failure is dodged by not running."""
     for task, verdicts in retry.verdicts.items():
-        failed = {(v.check.id, v.check.device): v for v in attempt.verdicts[task] if v.failure}
-        verdicts = [v if v.ran else failed.get((v.check.id, v.check.device), v) for v in verdicts]
+        earlier = {(v.check.id, v.check.device): v for v in attempt.verdicts[task]}
+        verdicts = [v if v.ran else earlier.get((v.check.id, v.check.device), v) for v in verdicts]
         if scoring.earned(verdicts) >= scoring.earned(attempt.verdicts[task]):
             attempt.verdicts[task] = verdicts
     attempt.notes = [n for n in attempt.notes if n.kind not in ("not_run", "more_not_run")]

@@ -38,7 +38,7 @@ def explanation(task: TaskResult) -> Iterator[tuple[Role, str]]:
         failure = check.failure
         assert failure
         if task.location:
-            yield "check", heading(check) + " [hidden]" * check.hidden
+            yield "check", f"{heading(check)} [hidden]" if check.hidden else heading(check)
         yield "cause", f"{failure.cause} {'' if task.diagnosis else failure.advice}".strip()
         yield from (("code", frame) for frame in failure.trace)
         yield from (("cause", line) for line in failure.detail.splitlines()[:_MOST_LINES])

@@ -89,7 +89,7 @@ class Executor:
             )
             if replaces and statement.cell in stopped and not statement.error:
                 self.guessed = True  # a kernel would have kept what an earlier cell made
-                if self._rules.scope is Scope.ALL:
+                if self._rules.scope >= Scope.RETRY:
                     continue
             run(statement)
             ran.append(statement)

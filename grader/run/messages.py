@@ -50,7 +50,7 @@ class SandboxConfig(Struct, frozen=True):
 
     @property
     def memory(self) -> int:
-        return (self.limits.memory_mb + self.cuda * CUDA_HOST_MB) * MB
+        return (self.limits.memory_mb + (CUDA_HOST_MB if self.cuda else 0)) * MB
 
 
 class Ready(Struct):

@@ -76,7 +76,8 @@ class StudentProcess:
         outcome, broken = self._ask(call), self.rules.broken
         if (error := outcome.error) and self._position:
             if not call.simulated and self._position not in broken and len(broken) < _MOST_BROKEN:
-                scope = Scope(max(0, self.rules.scope - (error.kind in ENDS_TASK)))
+                narrower = Scope(max(0, self.rules.scope - 1))
+                scope = narrower if error.kind in ENDS_TASK else self.rules.scope
                 self.rules = ImportRules(scope, broken | {self._position: error})
                 return self.run(call)
             self._ended[file] = error

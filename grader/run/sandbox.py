@@ -39,7 +39,7 @@ class Sandbox:
         self._config = config
         scoped = config.confinement == "user" or linux.landlock_abi() >= linux.SIGNAL_SCOPE_ABI
         self._filter = syscalls.compile_filter(signals=scoped, cuda=config.cuda)
-        readable = {*_libraries(), *_SYSTEM, *_SYSTEM_FOR_CUDA * config.cuda}
+        readable = {*_libraries(), *_SYSTEM, *(_SYSTEM_FOR_CUDA if config.cuda else ())}
         roots = {Path(path).resolve() for path in readable}
         self._rules = [rule for root in roots for rule in _carve(root, config.protected)]
         self._rules.append((Path(os.devnull), _WRITE))

@@ -50,7 +50,7 @@ def compile_filter(*, signals: bool, cuda: bool) -> bytes:
     """`signals` says that something else keeps them from reaching outside the submission."""
     rules = seccomp.SyscallFilter(seccomp.ERRNO(errno.EPERM))
     for action, names in [
-        (seccomp.ALLOW, _ALLOWED + _SIGNALS * signals),
+        (seccomp.ALLOW, _ALLOWED + _SIGNALS if signals else _ALLOWED),
         (seccomp.ERRNO(0), _WITHOUT_EFFECT),
         (seccomp.ERRNO(errno.ENOSYS), _ABSENT),
         (seccomp.ERRNO(errno.EOPNOTSUPP), _UNSUPPORTED),

@@ -1,6 +1,6 @@
 """Guessing which top-level statements are experiments, which grading can do without.
 
-A guess only saves time: a task that fails is tried again with all of its file.
+A guess only saves time: a task that fails is tried again with all that could bear on it.
 """
 
 import ast
@@ -29,7 +29,8 @@ class Scope(IntEnum):
     NEEDED = 0  # the statements that bind the names which the answers use
     RELATED = 1  # also those that share a name with these, however indirectly, unless they train
     ALL_BUT_TRAINING = 2
-    ALL = 3  # and what a kernel would not reach, after an error in a cell, replaces nothing
+    RETRY = 3  # also training, unless it shares no variable or file with the answers
+    ALL = 4
 
 
 def experiments(
@@ -41,7 +42,9 @@ def experiments(
         return set()
     graph = NameGraph(statements, own_files)
     kept, training = graph.needed(wanted), graph.training()
-    if scope is Scope.ALL_BUT_TRAINING:
+    if scope is Scope.RETRY:
+        kept |= graph.related({s for s in kept if graph.holds_state(s)}, barred=set())
+    if scope >= Scope.ALL_BUT_TRAINING:
         return (costly & training) - kept
     if scope is Scope.RELATED:
         related = graph.related(kept, training)
@@ -75,6 +78,11 @@ class NameGraph:
 
     def names_in(self, statements: Iterable[Statement]) -> set[str]:
         return {name for statement in statements for name in self._names[statement]}
+
+    def holds_state(self, statement: Statement) -> bool:
+        """Tell whether a statement does more than define a function or import a library."""
+        is_plain = statement.defines or statement.is_import
+        return not is_plain or not self._names[statement].isdisjoint(_OUTSIDE)
 
     def needed(self, names: set[str]) -> set[Statement]:
         """Return the statements that bind these names, or the names that those use, and so on."""

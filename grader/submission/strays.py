@@ -19,9 +19,10 @@ def strays_among(
     """Yield a note for each such file. `tasks` are the names that have no answer so far."""
     for file, data in files.items() if tasks else ():
         stem = re.split(r"[. (]", PurePosixPath(file).name.lower())[0]
+        is_empty = not data.strip() and stem not in ("__init__", "py")
+        if is_empty and (stem in modules or not any_work):  # as a failed upload is
+            yield Note("stray", None, "", file[-300:])
         if is_code(file):
-            if stem in modules and not data.strip():
-                yield Note("stray", None, "", file[-300:])
             continue
         defined = {
             name.decode() for name in _DEFINED.findall(data[:_READ_AT_MOST].replace(b"\0", b""))

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import subprocess
 import sys
 import tempfile
 import time
@@ -46,7 +47,16 @@ def root(mini):
         assert bundle.getinfo("run_autograder").external_attr >> 16 & 0o111
         bundle.extractall(root / "source")
         (root / "a.zip").unlink()
-        environment(root / "venv", "--editable", root / "source")
+        python = environment(root / "venv", "--editable", root / "source")
+        compile_course = [
+            python,
+            "-P",
+            "-m",
+            "grader.exports.autograder",
+            root / "source",
+            "--compile",
+        ]
+        subprocess.run(compile_course, check=True)
         write(root, {"submission/basics.py": right_but(f"ROOT = {temporary!r}{PRYING}")})
         write(root, {"submission_metadata.json": json.dumps(METADATA)})
         yield root
@@ -88,6 +98,7 @@ def test_it_grades_confined_and_keeps_hidden_checks_hidden(root, landlock):
     assert results["score"] == 6.52  # 7.25, a day late by the student's own deadline
     assert "PermissionError" in results["tests"][0]["output"]
     assert results["tests"][2]["output"] == ""
+    assert len(list(root.glob("source/.grader/compiled/basics/*"))) == 1  # it was found there
     assert "7.654" not in json.dumps(results)
     assert memory < 768 - 268 or torch.version.cuda  # what is left is the submission's limit
 

@@ -106,6 +106,10 @@ RIGHT = {
         "basics.py": "import torch\nw = torch.zeros((), requires_grad=True)\n"
         f"for _ in range(2):\n    (w + 1).backward()\n{TIMES('w.grad.item()')}"
     },
+    "filled-by-training": {
+        "basics.py": f"import torch\nSEEN = []\n{TIMES('len(SEEN)')}for _ in range(2):\n"
+        "    SEEN.append(torch.ones((), requires_grad=True).backward())"
+    },
     "settings": {
         "basics.py": "import torch, torch.nn.functional as F\nF.twice = F.relu\n"
         f"torch.backends.cudnn.deterministic = True\n{DOUBLE}"
@@ -114,6 +118,7 @@ RIGHT = {
 WRONG = {
     "patched-later": {"basics.py": f"class C: n = 2\n{TIMES('C.n')}C.n = 3"},
     "patched-helper": {"basics.py": f"import two\n{TIMES('two.N')}two.N = 3", "two.py": "N = 2"},
+    "beside-training": {"basics.ipynb": notebook(TIMES(3), TRAINING)},
     "redefined": {"basics.ipynb": notebook(DOUBLE, TIMES(3))},
     "wrapped": {"basics.ipynb": notebook(DOUBLE, "double = (lambda f: lambda x: -f(x))(double)")},
 }
@@ -157,6 +162,11 @@ def test_an_answer_that_python_would_not_find_is_named_to_both(graded, student):
     assert "double" in flag
     assert flag in graded.page(student)
     assert flag in (graded.out / "index.html").read_text("utf-8")
+
+
+def test_training_that_cannot_matter_is_not_run_for_a_wrong_answer_either(graded):
+    [note] = graded.result("beside-training")["notes"]
+    assert note.endswith("seems to need it: for epoch in range(200):")
 
 
 def test_a_clone_is_flagged_for_its_own_code_alone(graded):
