@@ -3,16 +3,16 @@
 from collections.abc import Iterable
 
 from grader.results import place_of
-from grader.submission.notes import Note
+from grader.submission.notes import MISPLACED, Note
 
 _SENTENCES = {
     "other_file": "{name} was graded from {file}.",
     "rival": "{file} was graded, but {detail} also answers {name}. Keep one of the two.",
     "wrong_module": "This looks like {name}, not {detail}.",
-    "near_miss": (
-        "{place} looks like {name}, but Python does not find it there. It must be spelled exactly "
-        "so, unindented, and in code rather than in a comment or a text cell."
-    ),
+    "miscased": "{place} must be spelled exactly {name}, in that letter case: {text}",
+    "indented": "{place} defines {name} inside another block, so an import does not find it.",
+    "commented": "{place} has {name} commented out.",
+    "in_prose": "{detail} has {name} in a text cell, which is not run. Make that a code cell.",
     "stray": "{detail} may hold your work, but is no script or notebook that can be read.",
     "conflict": "{place} has the markers of a merge conflict.",
     "imports": "{place} imports {name}",
@@ -24,7 +24,7 @@ _SENTENCES = {
     "name_reused": "{place} reuses the name {name}, so the earlier definition was graded: {text}",
 }
 _TAMPERING = ("imports", "uses", "replaces")
-_DOUBTS = ("rival", "near_miss")
+_DOUBTS = ("rival", *MISPLACED)
 
 
 def notes_of(notes: Iterable[Note]) -> tuple[str, ...]:
@@ -45,6 +45,6 @@ def _sentence(note: Note) -> str:
         name=note.name,
         detail=detail,
         file=frame.location.file if frame else "",
-        place=place_of(frame.location) if frame else f"A text cell of {detail}",
+        place=place_of(frame.location) if frame else "",
         text=frame.text if frame else "",
     )

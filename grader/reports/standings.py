@@ -72,7 +72,7 @@ class Standing:
         ]
         if doubted:
             doubts = " ".join(list(dict.fromkeys(task.doubt for task in doubted))[:3])
-            yield Concern.UNSURE, f"{doubts} Put that right, or set a score in overrides.csv."
+            yield Concern.UNSURE, doubts
         if entry and entry.is_draft:
             yield Concern.DRAFT, "To count it, set the final score in overrides.csv."
 
@@ -111,7 +111,11 @@ class Standings:
 
     @cached_property
     def results(self) -> list[Result]:
-        return [s.result for s in self.students if s.result and not s.result.problem]
+        return [
+            s.result
+            for s in self.students
+            if s.result and s.score is not None and not s.result.problem
+        ]
 
     @property
     def mean(self) -> float:

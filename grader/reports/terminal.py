@@ -36,6 +36,7 @@ _LOOKS: dict[Role, tuple[str, int]] = {  # style and indent
     "diagnosis": ("bold yellow", 2),
     "advice": ("yellow", 4),
 }
+_MOST_NOTES = 8
 _PLAIN_MARKS = str.maketrans("✓✗◷⊘·", "+xT/-")
 
 
@@ -67,8 +68,10 @@ def show_result(console: Console, result: Result, folder: str = "") -> None:
         if len(untouched) > 1:
             names = ", ".join(task.id.partition(".")[2] for task in untouched)
             say(console, f"{MARKS['not_attempted']} {module}   not attempted: {names}", "dim")
-    for note in result.notes:
+    for note in result.notes[:_MOST_NOTES]:
         say(console, f"Note: {note}", "yellow")
+    if more := len(result.notes[_MOST_NOTES:]):
+        say(console, f"{more} more notes are in the report of --html.", "dim")
     passed = sum(task.status == "passed" for task in result.tasks)
     score = f"{points(result.score)}/{points(result.max_score)} points"
     summary = f"\n{score}, {passed} of {len(result.tasks)} tasks passed ({devices(result.devices)})"

@@ -131,11 +131,18 @@ class AnswerFinder:
                 is_own = match[1] in in_starter if match[1] != name else match[0][0].isalpha()
                 if name and not is_own:
                     line = program.text.count("\n", 0, match.start()) + 1
-                    yield Note("near_miss", program.frame(line), name)
+                    if match[1] != name:
+                        yield Note("miscased", program.frame(line), name)
+                    else:
+                        yield Note(
+                            "commented" if "#" in match[0] else "indented",
+                            program.frame(line),
+                            name,
+                        )
             cells = cells_of(program.data) if program.is_notebook else []
             prose = "\n".join(cell.text for cell in cells if cell.cell_type != "code")
             for name in wanted.keys() & set(_DEFINITION.findall(prose.lower())):
-                yield Note("near_miss", None, wanted[name], program.file[-300:])
+                yield Note("in_prose", None, wanted[name], program.file[-300:])
 
     def _imported_by(self, programs: dict[Program, None]) -> list[Program]:
         """Return these files, and all that they may import."""

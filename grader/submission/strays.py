@@ -10,6 +10,7 @@ from grader.submission.source import is_code
 _UNOPENED = (b"Rar!", b"7z\xbc\xaf")  # how the archives begin that the grader does not open
 _COMPRESSED = (b"PK\3\4", b"\x1f\x8b", b"BZh", b"\xfd7zXZ")
 _DEFINED = re.compile(rb"(?:def|class) +(\w+) *[(:]")
+_BLANK = b" \t\r\n\0\xef\xbb\xbf\xff\xfe"  # with the bytes of byte order marks
 _READ_AT_MOST = 2**22  # bytes of each file
 
 
@@ -19,7 +20,7 @@ def strays_among(
     """Yield a note for each such file. `tasks` are the names that have no answer so far."""
     for file, data in files.items() if tasks else ():
         stem = re.split(r"[. (]", PurePosixPath(file).name.lower())[0]
-        is_empty = not data.strip() and stem not in ("__init__", "py")
+        is_empty = not data.strip(_BLANK) and stem not in ("__init__", "py")
         if is_empty and (stem in modules or not any_work):  # as a failed upload is
             yield Note("stray", None, "", file[-300:])
         if is_code(file):
