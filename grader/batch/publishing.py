@@ -1,5 +1,6 @@
 """From the stored raw results to final grades and reports. It runs no student code."""
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -22,6 +23,7 @@ from grader.results import Result
 from grader.similarity import Pair, Runs
 from grader.store import Batch, Store
 
+_NOT_FINAL = "This score is not final until the instructor has looked at it."
 _CHUNK = 25  # students for one job to report on at a time
 
 
@@ -87,16 +89,14 @@ def _report(
     entry, adjustments = student.entry, student.adjustments
     fault = batch.faults.get(entry.digest, "") if entry else ""
     raw = store.raw(entry.digest) if entry and not fault else None
-    result = None
+    standing = Standing(student, None, policy.days_late(entry, adjustments), fault)
     if raw:
-        result = policy.final(raw.result, entry, adjustments)
-        result = replace(
-            result, student=student.id, name=student.person.name, course=course.settings.title
-        )
+        result, title = policy.final(raw.result, entry, adjustments), course.settings.title
+        result = replace(result, student=student.id, name=student.person.name, course=title)
+        standing = dataclasses.replace(standing, result=result.summary())
+        if standing.score is None and not result.problem:
+            result = replace(result, adjustments=(_NOT_FINAL, *result.adjustments))
         folder.write_student(store.out, result, raw.code, course.settings)
-    standing = Standing(
-        student, result and result.summary(), policy.days_late(entry, adjustments), fault
-    )
     return standing, similarity.runs_in(listing(raw.code) if raw else "")
 
 

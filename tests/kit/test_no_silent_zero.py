@@ -68,6 +68,8 @@ def test_unread_work_beside_a_stub_is_held_until_a_person_settles_it(mini, tmp_p
     assert listed == set(HELD)
     with (tmp_path / "out/grades.csv").open() as table:
         assert {row["student"]: row["score"] for row in csv.DictReader(table)} == cells
+    assert "not final" in (tmp_path / "out/students/rar/report.html").read_text("utf-8")
+    assert "Flagged for" in (tmp_path / "out/instructor/rar/report.html").read_text("utf-8")
     settled = "student,score,task,reason\nrar,7,,by hand\nhelper-missing,1,double,late file"
     write(tmp_path / "out", {"overrides.csv": settled})
     cells, listed = exported(tmp_path / "class", mini)
