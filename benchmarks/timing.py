@@ -127,5 +127,5 @@ def _calls_for_one_submission(course: Course) -> list[Call]:
         with patch.object(
             StudentProcess, "run", autospec=True, side_effect=StudentProcess.run
         ) as run:
-            session.grade(read_submission(course.root / "solutions"))
+            session.grade(read_submission(course.root / "solutions", course.wanted))
     return [call.args[1] for call in run.call_args_list]

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from grader.exports.feedback import export_feedback
     from grader.exports.gradebook import export_gradebook
     from grader.exports.gradescope import export_gradescope
+    from grader.importing.command import import_course
     from grader.student.checking import check
     from grader.student.handout import init
     from grader.student.hints import hint
@@ -31,8 +32,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "GraderFault", "InputError", "audit", "build", "check", "demo", "export_feedback",
-    "export_gradebook", "export_gradescope", "given", "grade", "hint", "init", "new_course", "pack",
-    "task", "watch",
+    "export_gradebook", "export_gradescope", "given", "grade", "hint", "import_course", "init",
+    "new_course", "pack", "task", "watch",
 ]  # fmt: skip
 
 # Imported on first use, since `--help` and students' processes need none of them.
@@ -46,6 +47,7 @@ _LAZY = {
     "export_gradescope": "exports.gradescope",
     "grade": "batch.grading",
     "hint": "student.hints",
+    "import_course": "importing.command",
     "init": "student.handout",
     "new_course": "course.scaffold",
     "pack": "student.pack",

@@ -1,14 +1,19 @@
 """The record of one graded submission, which every report is drawn from."""
 
+from fractions import Fraction
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from grader.points import exact
+from grader.submission.documents import WrittenAnswer
 from grader.submission.source import Frame, Location
 
-Status = Literal["passed", "failed", "error", "timeout", "forbidden", "not_attempted"]
+Status = Literal[
+    "passed", "failed", "error", "timeout", "forbidden", "not_attempted", "unmarked", "marked"
+]
 
 
 Graph = list[tuple[str, list[str]]]  # each node's name, and those of its next nodes
@@ -73,6 +78,20 @@ class Failure(Struct, frozen=True):
         return replace(self, detail="", trace=(), picture=None, frames=())
 
 
+class Metric(Struct, frozen=True):
+    """A measure of quality, which earns nothing at `zero` and all of a check's points at `full`."""
+
+    name: str
+    value: float
+    zero: float
+    full: float
+
+    @property
+    def share(self) -> Fraction:
+        way = (exact(self.value) - exact(self.zero)) / (exact(self.full) - exact(self.zero))
+        return min(Fraction(1), max(Fraction(0), way))
+
+
 class CheckResult(Struct, frozen=True):
     description: str
     hidden: bool
@@ -82,12 +101,13 @@ class CheckResult(Struct, frozen=True):
     parameters: str = ""
     output: str = ""
     not_run: tuple[str, ...] = ()  # "simulated", if the simulation could not follow the code
+    metrics: tuple[Metric, ...] = ()
 
     def for_student(self) -> "CheckResult":
         if not self.hidden:
             return self
         failure = self.failure and self.failure.in_safe_words()
-        return CheckResult(self.description, True, self.devices, failure, not_run=self.not_run)
+        return replace(self, failure=failure, id="", parameters="", output="")
 
 
 class Diagnosis(Struct, frozen=True):
@@ -112,6 +132,17 @@ class TaskResult(Struct, frozen=True):
     definition: Location | None = None
     doubt: str = ""  # for the instructor: why its lost points may not be the student's doing
     unfollowed: bool = False  # whether the simulated GPU could follow the solution, but not this
+    metrics: tuple[Metric, ...] = ()
+    plain_points: float = 0  # the part of `max_score` that rests on plain checks
+    stand_ins: tuple[str, ...] = ()  # the tasks in whose place it was graded with torch's own
+    depends_on: tuple[str, ...] = ()  # the other tasks that it uses, and that failed too
+    answer: WrittenAnswer | None = None  # to a written question
+    comment: str = ""  # of whoever marked that
+
+    @property
+    def is_done(self) -> bool:
+        """Whether nothing is left for the student to do, as far as the grader can tell."""
+        return self.status == "passed" or bool(self.answer and self.answer.parts)
 
     @property
     def failures(self) -> list[CheckResult]:
@@ -144,7 +175,7 @@ class Result(Struct, frozen=True, kw_only=True):
 
     @property
     def passed(self) -> bool:
-        return all(task.status == "passed" for task in self.tasks)
+        return all(task.is_done for task in self.tasks)
 
     def for_student(self, *, full_feedback: bool = False) -> "Result":
         """The result without what only the instructor may see."""
@@ -156,7 +187,7 @@ class Result(Struct, frozen=True, kw_only=True):
     def summary(self) -> "Result":
         """Return the result without its checks: small enough to keep for a whole class."""
         tasks = (
-            replace(t, checks=(), hints=(), file="", location="", definition=None)
+            replace(t, checks=(), hints=(), file="", location="", definition=None, answer=None)
             for t in self.tasks
         )
         return replace(self, notes=(), tasks=tuple(tasks))

@@ -57,7 +57,13 @@ class _Versioned(Struct):
 
 
 class Store:
-    OWN = ("raw", "students", "instructor", "similar")  # folders that are the grader's to fill
+    OWN = (
+        "raw",
+        "students",
+        "instructor",
+        "similar",
+        "answers",
+    )  # folders that are the grader's to fill
 
     def __init__(self, out: Path) -> None:
         self.out, self.spare = out, out / "raw" / "unpacked"

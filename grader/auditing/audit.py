@@ -1,8 +1,10 @@
 """`grader audit`: every right answer passes, and every wrong one loses marks."""
 
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
 
@@ -10,15 +12,18 @@ import cloudpickle
 
 from grader.auditing.mutants import mutants
 from grader.course import answers
-from grader.course.model import Course, Device, Task
+from grader.course.model import Course, Device
 from grader.course.starter import starter_files
+from grader.course.tasks import Task
 from grader.errors import GraderFault
 from grader.judge.compiled import CompiledTask
 from grader.judge.diagnosis import diagnose
 from grader.judge.notes import notes_of
+from grader.judge.scoring import earned
 from grader.judge.session import GradingSession
 from grader.judge.verdicts import Verdict, symptoms_of
 from grader.options import RunOptions
+from grader.points import exact, points, total
 from grader.progress import Progress, counted, silent
 from grader.run.messages import Call
 
@@ -27,6 +32,7 @@ from grader.run.messages import Call
 class Audit:
     findings: list[str] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
+    plain_points: Fraction = Fraction(0)
 
     def summary(self) -> str:
         n = self.counts
@@ -34,6 +40,13 @@ class Audit:
             f"{n['tasks']} tasks, {n['checks']} checks, {n['alternatives']} valid alternatives",
             f"{n['mistakes']} named mistakes, of which public checks catch {n['caught in public']}",
         ]
+        if n["without hints"]:
+            lines.append(f"{n['without hints']} tasks have no hints")
+        if n["plain checks"]:
+            lines.append(
+                f"{points(total([self.plain_points]))} points rest on {n['plain checks']} plain "
+                "checks, which deliberate tampering can beat"
+            )
         if n["mistakes for cuda"]:
             lines.append(f"{n['mistakes for cuda']} more need cuda: not run")
         if n["simulated"] or n["not simulated"]:
@@ -70,7 +83,8 @@ def audit(
     """Audit these tasks. With `secrets`, repeat the hidden checks under that many other secrets."""
     found = Course.find(course)
     found.need_solutions("Audits")
-    tasks = found.select(selectors)
+    tasks = [task for task in found.select(selectors) if not task.written]
+    starter_files(found, found.select(()))  # it raises if a solution would be handed out
     options, whole = RunOptions(device, hidden=True, simulate=True), Audit()
     with closing(GradingSession(found, tasks, options)) as session:
         session.suites.collect(task.module for task in tasks)
@@ -80,6 +94,7 @@ def audit(
     for task in tasks:
         whole.findings += [new for new in audits[task].findings if new not in whole.findings]
         whole.counts += audits[task].counts
+        whole.plain_points += audits[task].plain_points
     return whole
 
 
@@ -102,7 +117,6 @@ class _Auditor:
     def __init__(self, session: GradingSession, compiled: CompiledTask) -> None:
         task, self._compiled, self._compiler = compiled.task, compiled, session.compiler
         self._task, self._course, self._has_gpu = task, session.course, "cuda" in session.devices
-        self._try = partial(session.compiler.try_answer, compiled)
         self._notes = answers.notes_on(self._course, task)
         self._solution = answers.solution_of(self._course, task)
         self._right = {"solution": self._solution} | answers.alternatives(self._course, task)
@@ -111,13 +125,16 @@ class _Auditor:
 
     def stub(self) -> None:
         """Check that the stub, among the files that are handed out, imports and earns nothing."""
-        task, file = self._task, f"{self._task.module}.py"
-        files = starter_files(self._course, set(self._course.tasks.values()))
-        process = self._compiler.open(task, files).process
-        process.run(Call(file, task.name, (), cloudpickle.dumps(callable), 0, False))
-        for failure in notes_of(note for note in process.notes if note.kind == "left_out"):
-            self.audit.findings.append(f"{task.module}: the stub does not import: {failure}")
-        if not all(verdict.failure for verdict in self._try(files[file].decode())):
+        task, course = self._task, self._course
+        files = starter_files(course, set(course.tasks.values()))
+        files = {name: data for name, data in files.items() if name not in course.shared}
+        if task.file.endswith(".py"):  # a notebook's cells may well call what is not yet written
+            process, probe = self._compiler.open(task, files).process, cloudpickle.dumps(callable)
+            process.run(Call(task.file, task.name, (), probe, 0, False, course.settings.limits))
+            notes = (n for n in process.notes if n.kind == "left_out" and n.name != "unwritten")
+            for failure in notes_of(notes):
+                self.audit.findings.append(f"{task.module}: the stub does not import: {failure}")
+        if earned([*self._compiler.try_files(self._compiled, files)]):
             self._found("the stub earns points")
 
     def right_answers(self) -> None:
@@ -126,8 +143,9 @@ class _Auditor:
             self._found(f"on the simulated GPU, the solution fails {misplaced}")
         checks = {check.id for check in self._compiled.checks}
         counts.update(tasks=1, checks=len(checks), alternatives=len(self._right) - 1)
-        if not task.hints:
-            self._found("has no hints")
+        plain = {c.id: exact(c.worth) for c in self._compiled.checks if c.is_plain}
+        counts.update({"without hints": not task.hints, "plain checks": len(plain)})
+        self.audit.plain_points += sum(plain.values())
         for name, source in self._right.items():
             verdicts = self._all_verdicts(name, source)
             self._must_pass(name, verdicts)
@@ -174,9 +192,7 @@ class _Auditor:
     def hidden_checks_again(self, secret: bytes, when: str) -> None:
         """Public checks do not depend on the secret, nor does what they catch."""
         try:
-            again = partial(
-                self._compiler.try_answer, self._compiler.hidden_part(self._task, secret)
-            )
+            again = partial(self._try, compiled=self._compiler.hidden_part(self._task, secret))
         except GraderFault as fault:
             return self._found(f"solution {when} fails: {fault}")
         for name, source in self._right.items():
@@ -185,6 +201,13 @@ class _Auditor:
             if not any(verdict.failure for verdict in again(source)):
                 self._found(f"the mistake {name!r} gets full marks {when}")
         self.audit.counts["reruns"] += len(self._right) + len(self._wrong_in_hidden)
+
+    def _try(self, source: str, compiled: CompiledTask | None = None) -> Iterator[Verdict]:
+        """Run an answer. The solution of a notebook is run where it stands."""
+        compiled = compiled or self._compiled
+        if source is self._solution and self._task.path:
+            return self._compiler.try_files(compiled, self._course.sources(self._task.module))
+        return self._compiler.try_answer(compiled, source)
 
     def _all_verdicts(self, name: str, source: str) -> list[Verdict]:
         """Where there is a real GPU, each verdict of the simulation must be the same as its."""

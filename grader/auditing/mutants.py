@@ -4,7 +4,7 @@ import ast
 import copy
 from collections.abc import Iterator
 
-from grader.course.model import marker
+from grader.course.tasks import marker
 
 _SWAPS: dict[type, type] = {
     **{ast.Add: ast.Sub, ast.Sub: ast.Add, ast.Mult: ast.Div, ast.Div: ast.Mult},

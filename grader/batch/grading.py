@@ -51,7 +51,9 @@ def grade(
     people = Roster.of(read_sheet(Path(roster), decoder)) if roster else None
     with ExitStack() as stack:
         cluster = stack.enter_context(closing(_connect(scheduler))) if scheduler else None
-        cuda = cluster.vet_workers(device) if cluster else bool(count_gpus(device))
+        cuda = (
+            cluster.vet_workers(device, found.dependencies) if cluster else bool(count_gpus(device))
+        )
         if not cuda:
             found.refuse_without_cuda(only, "this run has no GPU")
         stack.enter_context(store.locked())
@@ -76,7 +78,7 @@ def grade(
             found, policy.tasks, devices_for(cuda), cluster.packages if cluster else ()
         )
         by_task = {task.id: keys[task.module] for task in policy.tasks}
-        if pending := Pending(works, by_task, store, progress, rerun):
+        if pending := Pending(works, found.wanted, by_task, store, progress, rerun):
             device, protect = "cuda" if cuda else "cpu", (source, store.out)
             options = RunOptions(
                 device, hidden=True, confine=not trusted, protect=protect, rerun=rerun

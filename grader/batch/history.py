@@ -71,8 +71,8 @@ def review_overrides(batch: Batch, students: list[Student]) -> dict[str, tuple[s
 
 
 def _refuse_old_adjustments(last: Batch, out: Path) -> None:
-    for table in ("overrides.csv", "extensions.csv", "matches.csv"):
-        if any(rows_of(out, table)):
+    for table in ("overrides.csv", "extensions.csv", "matches.csv", "marks.csv"):
+        if (out / table).exists() and any(rows_of(out, table)):
             earlier = ", ".join(last.selectors) or "the whole course"
             fix = "Choose another --out, or move the table away while you grade"
             raise InputError(

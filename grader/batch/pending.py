@@ -14,7 +14,7 @@ from grader.options import RunOptions
 from grader.progress import Progress, counted
 from grader.results import Result
 from grader.store import Store, digest_of
-from grader.submission.files import Submission
+from grader.submission.files import Submission, Wanted
 
 if TYPE_CHECKING:  # with nothing to run, neither pytest nor torch is imported
     from grader.cluster.client import Cluster
@@ -24,12 +24,18 @@ class Pending:
     """`keys` has the current key of each task. With `rerun`, no stored result counts."""
 
     def __init__(
-        self, works: list[Work], keys: dict[str, Key], store: Store, progress: Progress, rerun: bool
+        self,
+        works: list[Work],
+        wanted: Wanted,
+        keys: dict[str, Key],
+        store: Store,
+        progress: Progress,
+        rerun: bool,
     ) -> None:
-        self._keys, self._store, self._progress = keys, store, progress
+        self._keys, self._store, self._progress, self._wanted = keys, store, progress, wanted
         self._stale: dict[str, tuple[Work, list[str]]] = {}  # by digest: the tasks to run
         for work in counted(works, len(works), "Reading", progress):
-            work.entry.digest = digest_of(work.read())
+            work.entry.digest = digest_of(work.read(wanted))
             done = {} if rerun else store.keys(work.entry.digest)
             if stale := [task for task, key in keys.items() if done.get(task) != key]:
                 self._stale[work.entry.digest] = work, stale
@@ -55,7 +61,7 @@ class Pending:
 
     def _read(self, digest: str) -> tuple[str, Submission, list[str]]:
         work, tasks = self._stale[digest]
-        return digest, work.read(), tasks
+        return digest, work.read(self._wanted), tasks
 
     def _keep(self, digest: str, submission: Submission, graded: Result | str) -> tuple[str, str]:
         if digest_of(submission) != digest:

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -11,10 +12,11 @@ from msgspec.structs import replace
 from grader import similarity
 from grader.batch.history import review_overrides
 from grader.course.model import Course
-from grader.course.stubs import Stub
+from grader.course.starter import starter_of
 from grader.jobs import in_parallel, usable_cores
 from grader.policy.grades import Policy
-from grader.policy.students import Student, adjust, class_list
+from grader.policy.marks import ask_for_marks, checksum_of
+from grader.policy.students import Student, adjust, class_list, mark
 from grader.progress import Progress, counted, silent
 from grader.reports import folder
 from grader.reports.pages import listing
@@ -22,6 +24,8 @@ from grader.reports.standings import Standing, Standings
 from grader.results import Result
 from grader.similarity import Pair, Runs
 from grader.store import Batch, Store
+from grader.submission.documents import WrittenAnswer
+from grader.submission.source import is_code, source_of
 
 _NOT_FINAL = "This score is not final until the instructor has looked at it."
 _CHUNK = 25  # students for one job to report on at a time
@@ -49,6 +53,7 @@ def students_of(course: Course, batch: Batch, out: Path) -> tuple[Policy, list[S
     policy = Policy(course.select(batch.selectors), course.assignment(batch.selectors))
     students = class_list(batch.entries, batch.system, batch.roster, out)
     adjust(students, policy.assignment, policy.worth, out)
+    mark(students, policy.tasks, out)
     return policy, students
 
 
@@ -76,6 +81,8 @@ def publish(
     work = {student.id: done[student.id][1] for student in first.values()}
     pairs = _similar(course, policy, store, work, {s.id: s for s in students})
     standings = Standings(course.settings.title, policy, batch.system, lines, pairs, batch.guesses)
+    ask_for_marks(store.out, [(s.id, *asked) for s in lines for asked in s.unmarked.items()])
+    folder.write_answers(store.out, standings, partial(_answers, store))
     kept = folder.write_class(store.out, standings)
     before, scores = batch.scores, {line.id: line.score for line in lines}
     moved = {s: (before[s], score) for s, score in scores.items() if before.get(s, score) != score}
@@ -93,11 +100,17 @@ def _report(
     if raw:
         result, title = policy.final(raw.result, entry, adjustments), course.settings.title
         result = replace(result, student=student.id, name=student.person.name, course=title)
-        standing = dataclasses.replace(standing, result=result.summary())
+        unmarked = {t.id: checksum_of(t) for t in result.tasks if t.status == "unmarked"}
+        standing = dataclasses.replace(standing, result=result.summary(), unmarked=unmarked)
         if standing.score is None and not result.problem:
             result = replace(result, adjustments=(_NOT_FINAL, *result.adjustments))
         folder.write_student(store.out, result, raw.code, course.settings)
     return standing, similarity.runs_in(listing(raw.code) if raw else "")
+
+
+def _answers(store: Store, student: Student) -> dict[str, WrittenAnswer]:
+    raw = store.raw(student.entry.digest) if student.entry else None
+    return {task.id: task.answer for task in raw.result.tasks if task.answer} if raw else {}
 
 
 def _similar(
@@ -108,8 +121,8 @@ def _similar(
     students: dict[str, Student],
 ) -> Sequence[Pair]:
     modules = dict.fromkeys(task.module for task in policy.tasks)
-    every_task = set(course.tasks.values())
-    stubs = "\n".join(Stub.of(course, f"{module}.py", every_task).script() for module in modules)
+    starter, files = starter_of(course), {task.file for task in policy.tasks}
+    stubs = listing({f: source_of(starter[f]) for f in starter if f in files and is_code(f)})
     solutions = listing({f"{module}.py": course.solutions[module] for module in modules})
     pairs = similarity.similar_pairs(work, similarity.runs_in(stubs), similarity.runs_in(solutions))
 

@@ -9,8 +9,10 @@ from pathlib import Path
 from grader.batch.grading import grade
 from grader.batch.publishing import Grades
 from grader.course import answers
-from grader.course.model import Course, Definition, Task, marker
+from grader.course.model import Course
 from grader.course.stubs import Stub
+from grader.course.tasks import Definition, Task, marker
+from grader.errors import InputError
 from grader.progress import Progress, silent
 
 _TASKS = 12
@@ -27,6 +29,8 @@ def demo(
     """The sample class is the course's own code, so it is graded even where nothing confines."""
     found = Course.find(course)
     found.need_solutions("Demos")
+    if any(task.path for task in found.tasks.values()):
+        raise InputError("A demo needs a course whose tasks are all in top-level scripts.")
     tasks = _sample(found)
     with tempfile.TemporaryDirectory(prefix="grader-demo-") as temporary:
         _write_class(found, tasks, Path(temporary))

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 import grader
 from grader.cli.shared import Device, Folder, Jobs, Selectors, stderr, stdout
+from grader.points import points, total
 from grader.reports.terminal import progress_bar, relative_path, say
 
 PANEL = "For authors"
@@ -25,6 +26,25 @@ def new_course(
     made = grader.new_course(folder, modules=modules or ())
     where, names = relative_path(folder), ", ".join(made.names)
     say(stdout, f"{where} is a course with {names}. In it, try: grader audit")
+
+
+@app.command("import", rich_help_panel=PANEL)
+def import_course(
+    source: Annotated[Path, Argument(help="A source notebook, or an assignment's folder.")],
+    folder: Annotated[Path, Argument(help="A new or empty folder.", file_okay=False)],
+) -> None:
+    """Make a course of an nbgrader or otter source, or of a solved project with a pytest suite."""
+    with progress_bar(stderr) as progress:
+        made = grader.import_course(source, folder, progress=progress)
+    for note in made.notes:
+        say(stdout, note, "yellow")
+    tasks, where = made.course.select(()), relative_path(folder)
+    written, worth = sum(task.written for task in tasks), total(task.points for task in tasks)
+    size = (
+        f"{len(tasks) - written} tasks and {written} written questions, for {points(worth)} points"
+    )
+    say(stdout, f"{where} is a course with {size}.", "bold")
+    say(stdout, f"Students get {where}/exercises. Read it, and then run in {where}: grader audit")
 
 
 @app.command(rich_help_panel=PANEL)

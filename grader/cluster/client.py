@@ -47,10 +47,10 @@ class Cluster:
         except (OSError, ValueError, TypeError) as error:
             raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
 
-    def vet_workers(self, device: Device) -> bool:
+    def vet_workers(self, device: Device, dependencies: tuple[str, ...]) -> bool:
         """Refuse any that would give other grades. Returns whether to grade on cuda."""
         self._count_threads()
-        described = self._client.run(worker.describe, on_error="return")
+        described = self._client.run(worker.describe, dependencies, on_error="return")
         names = self._client.scheduler_info(n_workers=-1)["workers"]
         refusals, gpus = [], []
         for address, found in described.items():
@@ -65,6 +65,10 @@ class Cluster:
                 gpus.append(found[1])
                 self.packages.add(found[2])
                 refusals.append(refusal(name, found[0], required_versions()))
+                if found[3]:
+                    refusals.append(
+                        f"The worker {name} is refused: it lacks {', '.join(found[3])}."
+                    )
                 if device == "cuda" and not found[1]:
                     refusals.append(f"The worker {name} is refused: it has no CUDA GPU.")
         if any(refusals):

@@ -15,6 +15,7 @@ from typing import Any
 from distributed import get_worker
 
 from grader.cluster.job import Job, Versions, refusal, required_versions
+from grader.course.dependencies import lacking
 from grader.errors import GraderFault, InputError
 from grader.gpus import count_gpus
 from grader.results import Result
@@ -24,8 +25,8 @@ from grader.submission.files import Submission
 from grader.versions import packages_digest
 
 
-def describe() -> tuple[Versions, int, str]:
-    return required_versions(), count_gpus("auto"), packages_digest()
+def describe(dependencies: tuple[str, ...]) -> tuple[Versions, int, str, list[str]]:
+    return required_versions(), count_gpus("auto"), packages_digest(), lacking(dependencies)
 
 
 class WorkerPool:

@@ -9,7 +9,8 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from grader.course.model import Course, Definition, Task, marker
+from grader.course.model import Course
+from grader.course.tasks import Definition, Task, marker
 from grader.errors import InputError
 from grader.submission.program import Program
 from grader.submission.selection import NameGraph
@@ -36,11 +37,12 @@ class Notes(Struct, frozen=True, forbid_unknown_fields=True):
 
 def notes_on(course: Course, task: Task) -> Notes:
     file = course.root / "tests" / "answers" / f"{task.module}.toml"
+    titles = [other.title for other in course.tasks.values() if other.module == task.module]
     try:
         table = _parse_toml(file.read_text("utf-8-sig")) if file.exists() else {}
-        if unknown := [name for name in table if name not in course.names[task.module]]:
+        if unknown := [name for name in table if name not in titles]:
             raise ValueError(f"{task.module} has no task {unknown[0]}")
-        return msgspec.convert(table.get(task.name, {}), Notes)
+        return msgspec.convert(table.get(task.title, {}), Notes)
     except (ValueError, msgspec.ValidationError) as error:
         raise InputError(f"{file}: {error}") from None
 
@@ -57,6 +59,17 @@ def alternatives(course: Course, task: Task) -> dict[str, str]:
     }
 
 
+def with_answer(course: Course, task: Task, answer: str) -> dict[str, bytes]:
+    """Return the files that a task needs, with another answer in place of its solution.
+
+    Plain checks may use anything in the file, so there the answer follows the solution.
+    """
+    files = course.sources(task.module)
+    if task.path or course.settings.locked:
+        answer = f"{course.solutions[task.module]}\n{answer}"
+    return files | {task.file: codecs.BOM_UTF8 + answer.encode()}
+
+
 def solution_of(course: Course, task: Task) -> str:
     """The task's code and the helpers that it uses, without its `@task` and its docstring."""
     return _source(_bare(course.solutions[task.module]), task.name)
@@ -64,8 +77,9 @@ def solution_of(course: Course, task: Task) -> str:
 
 @lru_cache(1)
 def _bare(solutions: str) -> Program:
-    lines = solutions.split("\n")
-    for node in ast.parse(solutions).body:
+    program = Program("solutions", codecs.BOM_UTF8 + solutions.encode())
+    lines = list(program.lines)
+    for node in (statement.node for statement in program.statements):
         if isinstance(node, Definition) and (mark := marker(node, "task")):
             lines[mark.lineno - 1 : mark.end_lineno] = _blank(mark)
             if ast.get_docstring(node) and len(node.body) > 1:

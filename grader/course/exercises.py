@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from grader.course.model import Course, Task
+from grader.course.model import Course
 from grader.course.notebooks import notebook_of
 from grader.course.starter import starter_files
-from grader.course.stubs import Stub
+from grader.course.stubs import Stub, is_whole
+from grader.course.tasks import Task
 from grader.generated import GeneratedFiles, State
 
 
@@ -19,8 +20,10 @@ def build(*, course: str | Path | None = None, check: bool = False) -> dict[str,
 
 
 def exercise_files(course: Course, tasks: Sequence[Task]) -> dict[str, bytes]:
-    """Return the starter for these tasks, and a notebook for each of their modules."""
+    """Return the starter for these tasks, and a notebook for each script that is a plain stub."""
     files = starter_files(course, tasks)
-    for module in dict.fromkeys(task.module for task in tasks):
-        files[f"{module}.ipynb"] = notebook_of(Stub.of(course, f"{module}.py", tasks)).encode()
+    for task in {task.file: task for task in tasks if not task.path}.values():
+        if not is_whole(course, task.file):
+            notebook = notebook_of(Stub.of(course, task.file, tasks))
+            files.setdefault(f"{task.module}.ipynb", notebook.encode())
     return files

@@ -10,10 +10,12 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from grader.course.model import SUITES, Course, Task, module_of, paths_under
+from grader.course.model import SUITES, Course, is_suite, module_of, paths_under
 from grader.course.secret import read_secret
-from grader.course.stubs import Stub, is_handed_out
+from grader.course.stubs import Stub, is_handed_out, is_whole
+from grader.course.tasks import Task
 from grader.submission.program import Program
+from grader.submission.source import is_code
 from grader.versions import combine, digest, engine_digest, packages_digest
 
 _ENGINE = ("*.py", "course/*.py", "judge/*.py", "run/**/*.py", "submission/*.py")
@@ -43,22 +45,25 @@ def module_keys(
     words = [engine_digest(*_ENGINE), *devices, *sorted({*packages} or {packages_digest()})]
     environment = digest([read_secret(course), " ".join(words).encode()])
     checksum, tests = cache(_checksum), _test_files(course)
-    scripts = [
-        file for file, data in course.files.items() if b"given" in data and file.endswith(".py")
+    given = [  # what lies under every submission, whichever modules it answers
+        Stub.of(course, file, ()).definitions
+        for file, data in course.files.items()
+        if file.endswith(".py") and b"given" in data and is_handed_out(course, file)
     ]
-    given = [
-        Stub.of(course, file, ()).definitions for file in scripts if is_handed_out(course, file)
-    ]
+    whole = {f: data for f, data in course.files.items() if is_code(f) and is_whole(course, f)}
+    layout = course.settings.given, course.settings.locked, course.settings.regions
+    common = digest([msgspec.msgpack.encode([given, whole, course.shared, layout])])
     outside = {str(f.relative_to(course.root)): checksum(f) for f in mentioned_files(course)}
     settings = msgspec.json.encode([course.settings.limits, course.settings.hidden_share])
     keys = {}
     for module in {task.module for task in tasks}:
         others = set(course.names) - {module}
-        own = [f for f in tests if not (f.name.startswith("test_") and module_of(f) in others)]
+        own = [f for f in tests if not (is_suite(course, f) and module_of(f) in others)]
         parts = [_sha256(course.solutions[module].encode()), _sha256(settings)]
         for file in sorted([*own, *course.root.glob(f"tests/answers/{module}.toml")]):
             parts += [_sha256(file.relative_to(course.root).as_posix().encode()), checksum(file)]
-        data = digest([msgspec.msgpack.encode([course.sources(module), given, outside])])
+        declared = [task for task in course.tasks.values() if task.module == module]
+        data = digest([msgspec.msgpack.encode([course.sources(module), declared, common, outside])])
         keys[module] = Key(combine(parts) + data, environment)
     return keys
 

@@ -16,6 +16,9 @@ def task(
     also: Sequence[str] = (),
     forbid: Sequence[str] = (),
     hints: Sequence[str] = (),
+    seconds: float | None = None,
+    memory_mb: int | None = None,
+    hands_in: Sequence[str] = (),
 ) -> Callable[[T], T]:
     """Declare the function or class below as a task.
 
@@ -25,6 +28,9 @@ def task(
         also: Definitions in the same file that follow other accepted conventions.
         forbid: Dotted names of the functions, classes and modules that are off limits.
         hints: Sentences for a student who is stuck, the gentlest first.
+        seconds: The time for each of its scenarios, in place of the course's limit.
+        memory_mb: The memory for its scenarios, in place of the course's limit.
+        hands_in: Patterns of the files that each student makes, which are never handed out.
     """
     return given
 

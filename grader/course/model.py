@@ -1,45 +1,59 @@
 """A course as read from its folder, without importing any of it."""
 
-import ast
 import difflib
+import re
 import sys
 import tomllib
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from grader.course.assignments import Assignment
+from grader.course.tasks import Count, Seconds, Task, tasks_in
 from grader.errors import InputError
 from grader.sizes import MB
+from grader.submission.documents import is_document
+from grader.submission.files import DataFile, Wanted
 from grader.submission.program import Program
-from grader.submission.source import is_code, source_of
+from grader.submission.source import is_code
 
 PACKAGE = Path(__file__).resolve().parents[1]
 BUNDLED = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parent
 RECORDED = Path("tests/public/recorded")  # only in a handout
 TASK_LIST = RECORDED / "tasks.json"
+STARTER = RECORDED / "starter"  # a handout's own copy, since students edit `exercises/`
+SHARED_LIST = RECORDED / "shared.json"  # the large data, of which it has no second copy
+HIDDEN_PLAIN = "tests/hidden/plain"  # laid over a submission for its hidden plain checks
 SUITES = ("public", "hidden")
 MAX_SOLUTIONS = 256 * MB  # with their data, which every submission is given
 
-Definition = ast.FunctionDef | ast.ClassDef
+_CODE = re.compile(r"\.(?:py[cio]?|ipynb)\b", re.IGNORECASE)
+_WEIGHTS = (".pt", ".pth", ".ckpt", ".safetensors")
+_MOST_COPIED = MB  # of the data, for each submission. The rest is shared.
+
 Device = Literal["auto", "cpu", "cuda"]
-Count = Annotated[int, Meta(gt=0)]
 
 
 class Limits(Struct, frozen=True, forbid_unknown_fields=True):
     """What one submission may use. `seconds` and `reply_mb` hold for each scenario."""
 
-    seconds: Annotated[float, Meta(gt=0)] = 5
+    seconds: Seconds = 5
     memory_mb: Count = 1024
     disk_mb: Count = 256
     reply_mb: Count = 4
     processes: Count = 64
+
+    def of(self, task: Task) -> "Limits":
+        seconds, memory_mb = task.seconds or self.seconds, task.memory_mb or self.memory_mb
+        return replace(self, seconds=seconds, memory_mb=memory_mb)
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -51,35 +65,30 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     feedback: Literal["safe", "full"] = "safe"
     limits: Limits = Limits()
     assignments: dict[str, Assignment] = {}
+    given: tuple[str, ...] = ()  # patterns of files that are handed out whole
+    locked: tuple[str, ...] = ()  # the same, but a student's own copy never counts
+    regions: Annotated[tuple[str, ...], Meta(max_length=2)] = ()  # the marks around an answer
+    tasks: dict[str, dict[str, dict[str, Any]]] = {}  # by file and name, in place of `@task`
+
+    def __post_init__(self) -> None:
+        if len(self.regions) == 1 or not all(self.regions):
+            raise ValueError("regions takes two texts: of the line before an answer, and after it")
 
     @property
     def full_feedback(self) -> bool:
         return self.feedback == "full"
 
 
-class Task(Struct, frozen=True, cache_hash=True, forbid_unknown_fields=True):
-    """A definition in `solutions/`, with the arguments of its `@task`."""
-
-    module: str
-    name: str
-    points: Annotated[float, Meta(ge=0.01)]
-    reference: str = ""
-    also: tuple[str, ...] = ()
-    forbid: tuple[str, ...] = ()
-    hints: tuple[str, ...] = ()
-    arity: int = 0  # how many arguments it must be called with
-
-    @property
-    def id(self) -> str:
-        return f"{self.module}.{self.name}"
+_Project = tuple[Settings, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
 class Course:
     root: Path
     settings: Settings
-    solutions: dict[str, str]  # the source of each module, in teaching order; a handout has none
+    solutions: dict[str, str]  # the code of each module, in teaching order; a handout has none
     tasks: dict[str, Task]
+    dependencies: tuple[str, ...] = ()  # the packages that it needs besides the grader's own
 
     @classmethod
     def find(cls, folder: str | Path | None = None, selectors: Sequence[str] = ()) -> "Course":
@@ -99,19 +108,18 @@ class Course:
     @classmethod
     def _among(cls, roots: Sequence[Path]) -> "Iterator[Course]":
         for root in roots:
-            if (settings := _read_settings(root / "pyproject.toml")) is not None:
-                yield cls._read(root.resolve(), settings)
+            if project := _read_project(root / "pyproject.toml"):
+                yield cls._read(root.resolve(), *project)
 
     @classmethod
-    def _read(cls, root: Path, settings: Settings) -> "Course":
+    def _read(cls, root: Path, settings: Settings, dependencies: tuple[str, ...]) -> "Course":
         if (root / TASK_LIST).exists():
-            solutions, tasks = {}, read_task_list(root)
+            solutions, tasks = dict[str, str](), read_task_list(root)
         else:
-            solutions = _read_solutions(root / "solutions", settings.modules)
-            tasks = [task for item in solutions.items() for task in _declared_tasks(*item)]
+            solutions, tasks = _read_solutions(root / "solutions", settings)
         if not tasks:
             raise InputError(f"No file in {root / 'solutions'} declares a @task.")
-        course = cls(root, settings, solutions, {task.id: task for task in tasks})
+        course = cls(root, settings, solutions, {task.id: task for task in tasks}, dependencies)
         for name, assignment in settings.assignments.items():
             where = f"{root / 'pyproject.toml'}: the assignment {name}"
             known = {*course.names, *course.tasks}
@@ -152,11 +160,33 @@ class Course:
 
     @cached_property
     def names(self) -> dict[str, list[str]]:
-        """The names of each module's tasks."""
-        names = defaultdict(list)
-        for task in self.tasks.values():
+        """The names that each module's tasks define."""
+        names: dict[str, list[str]] = {task.module: [] for task in self.tasks.values()}
+        for task in (task for task in self.tasks.values() if not task.written):
             names[task.module].append(task.name)
-        return dict(names)
+        return names
+
+    @cached_property
+    def hands_in(self) -> list[str]:
+        return [pattern for task in self.tasks.values() for pattern in task.hands_in]
+
+    def is_given(self, file: str) -> bool:
+        return matches(file, self.settings.given) or self.is_locked(file)
+
+    def is_withheld(self, file: str) -> bool:
+        """Tell whether data may be part of the answer, as weights are unless they are given."""
+        is_weights = file.endswith(_WEIGHTS) and not self.is_given(file)
+        return is_weights or matches(file, self.hands_in)
+
+    def is_locked(self, file: str) -> bool:
+        is_answer = any(task.file == file for task in self.tasks.values())
+        return matches(file, self.settings.locked) and not is_answer
+
+    @property
+    def widest_limits(self) -> Limits:
+        """The course's limits, with the memory of the task that may use the most."""
+        each = (self.settings.limits.of(task).memory_mb for task in self.tasks.values())
+        return replace(self.settings.limits, memory_mb=max(self.settings.limits.memory_mb, *each))
 
     @property
     def selectors(self) -> list[str]:
@@ -170,16 +200,35 @@ class Course:
             raise InputError(f"{folder} holds over {MAX_SOLUTIONS // MB} MB. Move some data out.")
         return files_under(folder)
 
+    @cached_property
+    def shared(self) -> dict[str, DataFile]:
+        """The data that is too large to copy for each submission, by its path in the starter."""
+        if self.is_handout:
+            listed = self.root / SHARED_LIST
+            data = listed.read_bytes() if listed.exists() else b"{}"
+            return msgspec.json.decode(data, type=dict[str, DataFile])
+        given = (f for f in self.files if is_data(f) and not self.is_withheld(f))
+        names = sorted((f for f in given if not is_document(f)), key=lambda f: len(self.files[f]))
+        sizes = accumulate(len(self.files[name]) + 4096 for name in names)
+        large = (name for name, size in zip(names, sizes, strict=True) if size > _MOST_COPIED)
+        return {name: DataFile.of(self.files[name]) for name in large}
+
+    @property
+    def wanted(self) -> Wanted:
+        """What reading a submission should know about this course."""
+        has_questions = any(task.written for task in self.tasks.values())
+        return Wanted(frozenset(self.shared.values()), has_questions)
+
     def sources(self, module: str) -> dict[str, bytes]:
-        """Return a module's solution, the files that it may import, and all the data."""
-        found = {name: data for name, data in self.files.items() if not is_code(name)}
-        queue = [f"{module}.py"]
-        for name in queue:
+        """Return a module's solution, the files that it may import, and the unshared data."""
+        data = (name for name in self.files if not (is_code(name) or name in self.shared))
+        found = {name: self.files[name] for name in data}
+        queue = [*{task.file: None for task in self.tasks.values() if task.module == module}]
+        queue += [name for name in self.files if is_code(name) and self.is_locked(name)]
+        for name in filter(is_code, queue):
             found[name] = self.files[name]
             words = Program(name, found[name]).imported_words | {"__init__"}
-            named = (
-                other for other in self.files if words & {Path(other).stem, other.split("/")[0]}
-            )
+            named = (other for other in self.files if words & {Path(other).stem, *other.split("/")})
             queue += [other for other in named if is_code(other) and other not in queue]
         return found
 
@@ -217,12 +266,20 @@ def module_of(file: Path) -> str:
     return file.stem.removeprefix("test_")
 
 
-def marker(node: ast.stmt, name: str) -> ast.expr | None:
-    """The `@task(...)` or `@given` decorator of a statement, if it has that one."""
-    for decorator in getattr(node, "decorator_list", []):
-        if ast.unparse(getattr(decorator, "func", decorator)) in (name, f"grader.{name}"):
-            return decorator  # type: ignore[no-any-return]
-    return None
+def is_suite(course: Course, file: Path) -> bool:
+    """Tell whether a file under `tests/` has tests that the judge runs itself."""
+    others = (course.root / HIDDEN_PLAIN, course.root / RECORDED)
+    return file.match("test_*.py") and not any(map(file.is_relative_to, others))
+
+
+def matches(file: str, patterns: Iterable[str]) -> bool:
+    """Tell whether a path fits a pattern, or lies in a folder that does."""
+    return any(fnmatchcase(file, p) or fnmatchcase(file, f"{p.rstrip('/')}/*") for p in patterns)
+
+
+def is_data(file: str) -> bool:
+    """Tell whether a file is not code. A copy such as `a.py.bak` or `a.py~` is code."""
+    return not _CODE.search(Path(file).name)
 
 
 def paths_under(folder: Path) -> list[Path]:
@@ -245,45 +302,45 @@ def read_task_list(handout: Path) -> list[Task]:
         raise InputError(f"{handout / TASK_LIST}: {error}. Restore it from the handout.") from None
 
 
-def _read_settings(file: Path) -> Settings | None:
+def _read_project(file: Path) -> _Project | None:
+    """Return a course's settings and dependencies. The engine's own are not a course's."""
     if not file.is_file():
         return None
     try:
-        table = tomllib.loads(file.read_text("utf-8-sig")).get("tool", {}).get("grader")
-        return None if table is None else msgspec.convert(table, Settings)
+        whole = tomllib.loads(file.read_text("utf-8-sig"))
+        table, project = whole.get("tool", {}).get("grader"), whole.get("project", {})
+        needs = () if "grader" in project.get("scripts", {}) else project.get("dependencies", ())
+        return None if table is None else msgspec.convert((table, needs), _Project)
     except (ValueError, msgspec.ValidationError) as error:
-        raise InputError(f"{file}: {error}") from None
+        raise InputError(f"{file}: {str(error).replace('$[0]', '$')}") from None
 
 
-def _read_solutions(folder: Path, order: Sequence[str]) -> dict[str, str]:
-    names = [*order, *sorted(file.stem for file in folder.glob("[!_.]*.py"))]
-    try:
-        return {name: str(source_of((folder / f"{name}.py").read_bytes())) for name in names}
-    except OSError as error:
-        raise InputError(f"Cannot read the modules in {folder}: {error}") from None
-
-
-def _declared_tasks(module: str, source: str) -> list[Task]:
-    file = f"solutions/{module}.py"
-    try:
-        statements = ast.parse(source).body
-    except SyntaxError as error:
-        raise InputError(f"{file}:{error.lineno}: {error.msg}") from None
-    tasks = []
-    for node in statements:
-        if isinstance(node, Definition) and (call := marker(node, "task")):
-            try:
-                fields = {k.arg: ast.literal_eval(k.value) for k in getattr(call, "keywords", [])}
-                fields |= {"module": module, "name": node.name, "arity": _arity(node)}
-                tasks.append(msgspec.convert(fields, Task))
-            except (ValueError, msgspec.ValidationError) as error:
-                problem = f"@task takes literal keyword arguments: {error}"
-                raise InputError(f"{file}:{call.lineno}: {problem}") from None
-    return tasks
-
-
-def _arity(node: Definition) -> int:
-    if isinstance(node, ast.FunctionDef):
-        return len(node.args.posonlyargs + node.args.args) - len(node.args.defaults)
-    methods = (part for part in node.body if isinstance(part, ast.FunctionDef))
-    return next((_arity(method) - 1 for method in methods if method.name == "__init__"), 0)
+def _read_solutions(folder: Path, settings: Settings) -> tuple[dict[str, str], list[Task]]:
+    """Return the code of each module, and the tasks in teaching order."""
+    paths = (path.relative_to(folder) for path in paths_under(folder))
+    names = [
+        p.as_posix() for p in paths if p.suffix in (".py", ".ipynb", ".md") and p.name[0] != "_"
+    ]
+    order, stems = (
+        {name: n for n, name in enumerate(settings.modules)},
+        {Path(n).stem for n in names},
+    )
+    for missing in [*(order.keys() - stems), *(settings.tasks.keys() - {*names})]:
+        raise InputError(f"Cannot read the modules in {folder}: it has no {missing}.")
+    solutions, tasks = dict[str, str](), dict[str, Task]()
+    for name in sorted(names, key=lambda n: (order.get(Path(n).stem, len(order)), Path(n).stem)):
+        data, module = (folder / name).read_bytes(), Path(name).stem
+        try:
+            found = tasks_in(name, data, settings.tasks.get(name, {}))
+        except ValueError as error:
+            raise InputError(f"solutions/{name} cannot be read: {error}.") from None
+        has_code = not all(task.written for task in found)
+        taken = (t.file for t in tasks.values() if t.module == module and not t.written)
+        if other := has_code and next(taken, ""):
+            raise InputError(f"solutions/{name} and {other} both have tasks. Rename one of them.")
+        for task in found:
+            if tasks.setdefault(task.id, task) is not task:
+                raise InputError(f"solutions/{name} declares {task.id} a second time.")
+        if has_code or (found and module not in solutions):
+            solutions[module] = Program(name, data).text if has_code else ""
+    return solutions, list(tasks.values())

@@ -3,6 +3,7 @@
 import re
 import tomllib
 import zlib
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -10,13 +11,15 @@ import msgspec
 import tomli_w
 
 from grader.course.keys import mentioned_files
-from grader.course.model import BUNDLED, PACKAGE, Course, Settings, Task, files_under
+from grader.course.model import BUNDLED, PACKAGE, Course, Settings, files_under
 from grader.course.secret import read_secret
+from grader.course.tasks import Task
 
 # The sample course stays out of both: its solution is also that of every course made from it.
 _NEVER = ("grader/bundled/", "grader/handouts/", "templates/course/")
 _NOT_FOR_STUDENTS = (
-    *(f"grader/{name}" for name in ("auditing", "batch", "cluster", "exports", "intake", "policy")),
+    *(f"grader/{name}" for name in ("auditing", "batch", "cluster", "exports", "importing")),
+    *("grader/intake", "grader/policy"),
     *(f"grader/{name}.py" for name in ("cli/authors", "cli/instructors", "similarity", "store")),
     *(f"grader/course/{name}.py" for name in ("exercises", "notebooks", "packaging", "scaffold")),
     *(f"grader/reports/{name}.py" for name in ("folder", "standings", "table")),
@@ -28,12 +31,12 @@ _INSTRUCTORS_PACKAGES = (
 )
 
 
-def whole_engine(settings: Settings) -> dict[str, bytes]:
+def whole_engine(settings: Settings, needs: Sequence[str]) -> dict[str, bytes]:
     """Return the engine's code and templates, and its pyproject.toml with these settings in it."""
-    return _engine(_project(), settings, _NEVER)
+    return _engine(_project(), settings, needs, _NEVER)
 
 
-def handout_engine(settings: Settings, first: Task) -> dict[str, bytes]:
+def handout_engine(settings: Settings, needs: Sequence[str], first: Task) -> dict[str, bytes]:
     """Return only what students use, as a package that installs beside other handouts."""
     project, checksum = _project(), zlib.crc32(f"{settings.title} {first.id}".encode())
     name, wheel = f"handout-{checksum:08x}", project["tool"]["hatch"]["build"]["targets"]["wheel"]
@@ -45,7 +48,7 @@ def handout_engine(settings: Settings, first: Task) -> dict[str, bytes]:
     project["project"] |= {"name": name, "dependencies": needed}
     wheel["sources"] |= {part: f"grader/handouts/{name}/{part}" for part in ("exercises", "tests")}
     wheel["force-include"]["pyproject.toml"] = f"grader/handouts/{name}/pyproject.toml"
-    return _engine(project, settings, (*_NEVER, *_NOT_FOR_STUDENTS))
+    return _engine(project, settings, needs, (*_NEVER, *_NOT_FOR_STUDENTS))
 
 
 def requirement(package: str) -> str:
@@ -64,8 +67,9 @@ def _name(requirement: str) -> str:
 
 
 def _engine(
-    project: dict[str, Any], settings: Settings, without: tuple[str, ...]
+    project: dict[str, Any], settings: Settings, needs: Sequence[str], without: tuple[str, ...]
 ) -> dict[str, bytes]:
+    project["project"]["dependencies"] += [need for need in needs if _name(need) != "torchgrader"]
     del project["project"]["optional-dependencies"], project["project"]["readme"]
     del project["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]["LICENSE"]
     project["tool"] = course_tools(settings) | {"hatch": project["tool"]["hatch"]}
@@ -77,8 +81,9 @@ def _engine(
 
 def whole_course(course: Course) -> dict[str, bytes]:
     """All that grading needs, solutions and secret included."""
+    project: dict[str, Any] = {"project": {"dependencies": course.dependencies}}
     files = {
-        "pyproject.toml": tomli_w.dumps({"tool": course_tools(course.settings)}).encode(),
+        "pyproject.toml": tomli_w.dumps(project | {"tool": course_tools(course.settings)}).encode(),
         ".grader/secret": read_secret(course),
     }
     for folder in ("solutions", "tests/public", "tests/hidden", "tests/answers"):

@@ -15,8 +15,7 @@ from grader.generated import write_whole
 def new_course(folder: str | Path, *, modules: Sequence[str] = ()) -> Course:
     """With a sample task, or with copies of these modules of the bundled course."""
     folder = Path(folder)
-    if folder.exists() and any(entry.name[0] != "." for entry in folder.iterdir()):
-        raise InputError(f"{folder} is not empty. Choose a new folder.")
+    refuse_unless_empty(folder)
     files = files_under(BUNDLED / "templates" / "course")
     if modules:
         names = list(dict.fromkeys(task.module for task in Course.find(BUNDLED).select(modules)))
@@ -26,6 +25,11 @@ def new_course(folder: str | Path, *, modules: Sequence[str] = ()) -> Course:
         write_whole(folder / name, data)
     build(course=folder)
     return Course.find(folder)
+
+
+def refuse_unless_empty(folder: Path) -> None:
+    if folder.exists() and any(entry.name[0] != "." for entry in folder.iterdir()):
+        raise InputError(f"{folder} is not empty. Choose a new folder.")
 
 
 def _bundled(modules: Sequence[str]) -> dict[str, bytes]:

@@ -1,19 +1,24 @@
 """What a student starts from.
 
-A stub is made by copying what is safe rather than by cutting out what is not: the lesson, the
-imports, what is marked `given`, and the signatures and docstrings of the tasks.
+A script without solution regions becomes a stub by copying what is safe, rather than by cutting
+out what is not: the lesson, the imports, what is marked `given`, and the signatures and
+docstrings of the tasks.
 """
 
 import ast
+import codecs
 import re
 import textwrap
 import tokenize
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from grader.course.model import Course, Definition, Task, marker
+from grader.course.model import Course, matches
+from grader.course.regions import has_regions
+from grader.course.tasks import Definition, Task, marker
 from grader.errors import InputError
-from grader.submission.source import source_of
+from grader.submission.program import Program
+from grader.submission.source import is_code, source_of
 
 _PART_OF_SIGNATURE = ("staticmethod", "classmethod", "property")
 _GIVEN = re.compile(rb"(?m)^@(?:grader\.)?given\b|^\w.*= *(?:grader\.)?given\(")
@@ -28,15 +33,18 @@ class Stub:
     @classmethod
     def of(cls, course: Course, file: str, tasks: Collection[Task]) -> "Stub":
         """Make the stub of a file under `solutions/`, with these of its tasks."""
-        source, module = str(source_of(course.files[file])), file.removesuffix(".py")
+        source = str(source_of(course.files[file]))
+        declared = {task.name: task for task in course.tasks.values() if task.file == file}
         lines, tree = source.split("\n"), ast.parse(source)
         imports, definitions = "", list[tuple[Task | None, str]]()
         for node in tree.body:
-            if isinstance(node, ast.Import | ast.ImportFrom) and not _is_private(node, course):
+            if isinstance(node, ast.Import | ast.ImportFrom) and not _is_private(
+                node, course, file
+            ):
                 gap = "" if lines[node.lineno - 2].strip() else "\n"
                 imports += f"{gap}{_text(lines, node)}\n"
-            elif isinstance(node, Definition) and marker(node, "task"):
-                if (task := course.tasks.get(f"{module}.{node.name}")) and task in tasks:
+            elif isinstance(node, Definition) and (task := declared.get(node.name)):
+                if task in tasks:
                     definitions.append((task, _task_stub(lines, node, task)))
             elif isinstance(node, Definition) and (mark := marker(node, "given")):
                 others = [f"@{ast.unparse(d)}" for d in node.decorator_list if d is not mark]
@@ -51,20 +59,59 @@ class Stub:
         return "\n\n\n".join([top, *(text for _, text in self.definitions)]).strip() + "\n"
 
 
+def is_whole(course: Course, file: str) -> bool:
+    """Tell whether a file of code is handed out whole, less its solution regions."""
+    if file.endswith(".ipynb"):  # one with no task may be the author's scratch work
+        return course.is_given(file) or any(task.file == file for task in course.tasks.values())
+    text = course.files[file].decode(errors="replace")
+    return course.is_given(file) or has_regions(text, course.settings.regions)
+
+
 def is_handed_out(course: Course, file: str) -> bool:
-    """Tell whether a script under `solutions/` has a stub: whether it has a task or a `given`."""
-    return file.removesuffix(".py") in course.names or bool(_GIVEN.search(course.files[file]))
+    """Tell whether students get a file of code, whole or as a stub."""
+    if is_whole(course, file) or any(task.file == file for task in course.tasks.values()):
+        return True
+    if file.endswith("/__init__.py"):
+        inside = (f for f in course.files if f.startswith(file.removesuffix("__init__.py")))
+        return any(f != file and is_code(f) and is_handed_out(course, f) for f in inside)
+    return file.endswith(".py") and bool(_GIVEN.search(course.files[file]))
 
 
-def _is_private(node: ast.Import | ast.ImportFrom, course: Course) -> bool:
+def without_markers(code: str, where: str) -> str:
+    """Return code without `@task`, `given` and the line that imports them."""
+    lines: list[str | None] = [*code.split("\n")]
+    for statement in reversed(Program(where, codecs.BOM_UTF8 + code.encode()).statements):
+        node = statement.node
+        if statement.error and where.endswith(".py"):
+            fix = "A line that ends in # SOLUTION must be a whole statement"
+            raise InputError(
+                f"{where} is not Python without its regions: {statement.error}. {fix}."
+            )
+        if not isinstance(node, ast.stmt):
+            continue
+        marks: list[ast.expr | ast.stmt | None] = [marker(node, "task"), marker(node, "given")]
+        is_ours = isinstance(node, ast.ImportFrom) and node.module == "grader"
+        is_import = is_ours and bool(statement.binds & {"task", "given"})
+        marks = [node] if is_import or _given_constant(node) else marks
+        for part in filter(None, marks):
+            first, last = part.lineno - 1, part.end_lineno or 0
+            lines[first:last] = [_given_constant(node) or None, *[None] * (last - first - 1)]
+    return "\n".join(line for line in lines if line is not None)
+
+
+def _is_private(node: ast.Import | ast.ImportFrom, course: Course, file: str) -> bool:
     """Tell whether an import is of the engine, or of a helper file that students do not get."""
-    name = getattr(node, "module", None) or node.names[0].name
-    path = name.replace(".", "/")
-    files = [file for file in course.files if file == f"{path}.py" or file.startswith(f"{path}/")]
-    scripts = [file for file in files if file.endswith(".py")]
-    return name == "grader" or (
-        bool(scripts) and not any(is_handed_out(course, f) for f in scripts)
-    )
+    level, module = getattr(node, "level", 0), getattr(node, "module", "") or ""
+    folder = file.split("/")[:-level] if level else []
+    for name in (".".join(filter(None, [*folder, module, alias.name])) for alias in node.names):
+        paths = [name.replace(".", "/"), name.rpartition(".")[0].replace(".", "/")]
+        found = ([f for f in course.files if matches(f, [f"{p}.py", f"{p}/*.py"])] for p in paths)
+        scripts = next(filter(None, found), [])
+        if (module or name) == "grader" or (
+            scripts and not any(is_handed_out(course, script) for script in scripts)
+        ):
+            return True
+    return False
 
 
 def _given_constant(node: ast.stmt) -> str:
@@ -80,7 +127,7 @@ def _given_constant(node: ast.stmt) -> str:
 
 def _task_stub(lines: list[str], node: Definition, task: Task) -> str:
     if not ast.get_docstring(node) or not _text(lines, node.body[0]).endswith('"""'):
-        where = f"solutions/{task.module}.py:{node.lineno}"
+        where = f"solutions/{task.file}:{node.lineno}"
         raise InputError(f'{where}: {task.name} needs a """docstring""", which is its contract.')
     head = _head(lines, node)
     indent = " " * node.body[0].col_offset

@@ -27,7 +27,7 @@ def main(root: Path) -> None:
     course, policy = _assignment(root / "source")
     options = RunOptions("cpu", hidden=True, confine=True, protect=(course.root, root / "results"))
     with closing(GradingSession(course, policy.tasks, options)) as session:
-        raw = session.grade(read_submission(root / "submission"))
+        raw = session.grade(read_submission(root / "submission", course.wanted))
     dates = _dates(json.loads((root / "submission_metadata.json").read_bytes()))
     result = policy.final(raw, None, dates).for_student(full_feedback=course.settings.full_feedback)
     write_whole(root / "results" / "results.json", json.dumps(_results(result)).encode())
@@ -42,7 +42,8 @@ def compile_course(source: Path) -> None:
 
 def _assignment(source: Path) -> tuple[Course, Policy]:
     course, selectors = Course.find(source), json.loads((source / "selectors.json").read_bytes())
-    return course, Policy(course.select(selectors), course.assignment(selectors))
+    coded = [task for task in course.select(selectors) if not task.written]  # a rubric has the rest
+    return course, Policy(coded, course.assignment(selectors))
 
 
 def _dates(metadata: dict[str, Any]) -> Adjustments:
@@ -77,6 +78,15 @@ def _results(result: Result) -> dict[str, Any]:
         "stdout_visibility": "hidden",
         "extra_data": {"format": result.format},
         "tests": tests,
+        "leaderboard": [
+            {
+                "name": f"{task.id}: {m.name}",
+                "value": m.value,
+                "order": "desc" if m.full > m.zero else "asc",
+            }
+            for task in result.tasks
+            for m in task.metrics
+        ],
     }
 
 
@@ -87,7 +97,9 @@ def _tests(task: TaskResult) -> Iterator[dict[str, Any]]:
     for is_hidden, (score, most) in [(False, public), (True, hidden)]:
         if checks := tuple(check for check in task.checks if check.hidden == is_hidden):
             failed = any(check.failure for check in checks)
-            shown = replace(task, checks=checks, diagnosis=task.diagnosis if failed else None)
+            metrics = tuple(metric for check in checks for metric in check.metrics)
+            shown = replace(task, checks=checks, metrics=metrics)
+            shown = shown if failed else replace(shown, diagnosis=None, depends_on=())
             yield {
                 "name": f"{task.id} (hidden checks)" if is_hidden else task.id,
                 "score": score,

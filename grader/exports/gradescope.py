@@ -34,9 +34,14 @@ def export_gradescope(
     found.refuse_without_cuda(only, "Gradescope has no GPU")
     if memory_mb < _GRADER_MB + 100:
         raise InputError(f"The grader needs a container with at least {_GRADER_MB + 100} MB.")
+    for task in found.select(only):
+        if (needed := (task.memory_mb or 0) + _GRADER_MB) > memory_mb:
+            raise InputError(f"{task.id} needs a container with {needed} MB. Pass --memory-mb.")
     limits = found.settings.limits
     limits = replace(limits, memory_mb=min(limits.memory_mb, memory_mb - _GRADER_MB))
-    files = whole_course(found) | whole_engine(replace(found.settings, limits=limits))
+    files = whole_course(found) | whole_engine(
+        replace(found.settings, limits=limits), found.dependencies
+    )
     files["selectors.json"] = msgspec.json.encode(only)
     for script in ("setup.sh", "run_autograder"):
         torch = version("torch").partition("+")[0]

@@ -12,7 +12,7 @@ from grader.intake.entries import Entry
 from grader.intake.roster import Person, System
 from grader.intake.systems import KnownNames, Upload
 from grader.intake.unpack import unpack
-from grader.submission.files import ARCHIVES, Submission, is_clutter, printable, read_parts
+from grader.submission.files import ARCHIVES, Submission, Wanted, is_clutter, printable, read_parts
 from grader.submission.source import is_code
 
 _READERS: dict[System, Callable[[list[Path], KnownNames], Iterator[Upload]]] = {
@@ -37,10 +37,10 @@ class Work:
     refusal: str
     originals: dict[str, str]  # by name: what a file was called, if the LMS has numbered it
 
-    def read(self) -> Submission:
+    def read(self, wanted: Wanted) -> Submission:
         if self.refusal:
             return Submission(problem=self.refusal)
-        work = read_parts(self.parts)
+        work = read_parts(self.parts, wanted)
         code = b"".join(data for name, data in work.files.items() if is_code(name))
         for name, original in self.originals.items():
             if name in work.files and original.partition(".")[0].encode() in code:

@@ -13,20 +13,25 @@ from grader.course.secret import derive_seed
 from grader.errors import InputError
 from grader.judge.compiled import Check
 
+_PLAIN = {"run_cell", "run_test"}
+
 
 def check_of(item: pytest.Item, course: Course) -> Check | None:
     """Return None for the test of a task that a handout leaves out."""
     file = item.path.resolve().relative_to(course.root / "tests")
     name, mark = item.nodeid.partition("::")[2], item.get_closest_marker("task")
     task = f"{module_of(file)}.{mark.args[0] if mark and mark.args else ''}"
-    if not mark or task not in course.tasks:
+    if not mark or task not in course.tasks or course.tasks[task].written:
         if mark and course.is_handout:
             return None
-        fix = f'mark it @pytest.mark.task("NAME"), with a task of solutions/{module_of(file)}.py'
+        fix = f'mark it @pytest.mark.task("NAME"), with a task of the module {module_of(file)}'
         raise InputError(f"{item.nodeid} belongs to no task: {fix}.")
     weight = mark.kwargs.get("weight", 1)
     if not isinstance(weight, int | float) or not 0 < weight < float("inf"):
         raise InputError(f"{item.nodeid} needs a weight above zero, not {weight!r}.")
+    points = mark.kwargs.get("points")
+    if points is not None and not (isinstance(points, int | float) and 0 <= points < float("inf")):
+        raise InputError(f"{item.nodeid} needs points of zero or more, not {points!r}.")
     parameters = dict(item.callspec.params) if hasattr(item, "callspec") else {}
     if "device" in parameters:
         name = re.sub(r"\[(cpu|cuda)-?", "[", name, count=1).removesuffix("[]")
@@ -38,6 +43,8 @@ def check_of(item: pytest.Item, course: Course) -> Check | None:
         device=parameters.pop("device", "cpu"),
         hidden=file.parts[0] == "hidden",
         weight=float(weight),
+        points=points,
+        is_plain=not _PLAIN.isdisjoint(getattr(item, "fixturenames", ())),
         description=" ".join(docstring.partition("\n\n")[0].split()) or title.capitalize(),
         parameters=_show(parameters),
         draw=draw.args[0] if (draw := item.get_closest_marker("draw")) else "",

@@ -9,11 +9,12 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from grader.course.model import Task
+from grader.course.tasks import Task
 from grader.gpus import RunsOn
 from grader.judge.compare import Tolerance
 from grader.judge.diagnosis import KnownMistakes
 from grader.run.process import Outcome
+from grader.submission.documents import Part
 
 
 class Comparison(Struct, frozen=True):
@@ -34,6 +35,7 @@ class Check(Struct, frozen=True):
     device: RunsOn
     hidden: bool
     weight: float = 1
+    points: float | None = None  # if its mark says what it is worth
     description: str = ""
     parameters: str = ""
     draw: str = ""
@@ -42,6 +44,7 @@ class Check(Struct, frozen=True):
     comparisons: tuple[Comparison, ...] = ()
     only_compares: bool = False  # whether making its comparisons is as good as running its test
     unsimulated: bool = False  # whether the simulated GPU cannot follow the course's own code
+    is_plain: bool = False  # whether it runs a test in the student's process
     may_skip: bool = False  # it was compiled on another machine, where it did not skip itself
 
     @property
@@ -92,3 +95,5 @@ class CompiledCourse(Struct, frozen=True):
     title: str
     devices: tuple[RunsOn, ...]
     tasks: list[CompiledTask]
+    declared: list[Task]  # all of the course's, as the others may be built on
+    questions: dict[str, list[Part]]  # by path: the files that have written questions

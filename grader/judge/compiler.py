@@ -7,21 +7,20 @@ import pytest
 from msgspec.structs import replace
 
 from grader.course import answers
-from grader.course.model import Course, Task
+from grader.course.model import Course
+from grader.course.tasks import Task
 from grader.errors import GraderFault, InputError
 from grader.gpus import RunsOn
 from grader.judge.checks import runs_of
 from grader.judge.compiled import Check, CompiledTask
-from grader.judge.references import MismatchRun, RecordingRun, References
+from grader.judge.references import MismatchRun, RecordingRun, References, open_solution
 from grader.judge.running import CheckFailed, Implementation
 from grader.judge.scoring import shares
 from grader.judge.suites import Suites
 from grader.judge.verdicts import Verdict, run_checks, symptoms_of
 from grader.results import Diagnosis
 from grader.run.launch import Launcher
-from grader.run.messages import ImportRules, Open
 from grader.run.process import StudentProcess
-from grader.submission.selection import Scope
 
 
 class Compiler:
@@ -35,6 +34,8 @@ class Compiler:
 
     def outline(self, task: Task, secret: bytes = b"") -> CompiledTask:
         """List a task's checks without running any, which is enough if it was not attempted."""
+        if task.written:
+            return CompiledTask(task, ())
         if not (declared := self._suites.checks_of(task.id)):
             raise InputError(f"No test checks {task.id}.")
         runs = [run for check in declared for run in runs_of(check, self._devices, secret)]
@@ -75,14 +76,15 @@ class Compiler:
     def open(self, task: Task, changed: dict[str, bytes] | None = None) -> Implementation:
         """Open the solutions that a task needs, or else these files."""
         files = changed or self._course.sources(task.module)
-        self._process.open(Open(files, {}, [task], self._course.names), ImportRules(Scope.ALL))
+        open_solution(self._process, self._course, task, files)
         return Implementation.find(self._process, task)
 
     def try_answer(self, compiled: CompiledTask, source: str) -> Iterator[Verdict]:
         """Run a task's checks on another text of its module."""
-        task = compiled.task
-        files = self._course.sources(task.module) | {f"{task.module}.py": source.encode()}
-        implementation = self.open(task, files)
+        return self.try_files(compiled, answers.with_answer(self._course, compiled.task, source))
+
+    def try_files(self, compiled: CompiledTask, files: dict[str, bytes]) -> Iterator[Verdict]:
+        implementation = self.open(compiled.task, files)
         for hidden in (False, True):
             checks = (check for check in compiled.checks if check.hidden == hidden)
             yield from run_checks(checks, implementation, self._suites)

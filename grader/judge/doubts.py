@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from grader.course.model import Task
+from grader.course.tasks import Task
 from grader.judge.notes import notes_of
 from grader.results import TaskResult
 from grader.submission.notes import Note

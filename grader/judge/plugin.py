@@ -55,7 +55,7 @@ def _open_submission(session: pytest.Session) -> Callable[[Check], CheckRun]:
     course = config.stash[COURSE]
     checks = [item.stash[CHECK] for item in session.items if CHECK in item.stash]
     own = course.root / ("exercises" if course.is_handout else "solutions")
-    work = read_submission((given.submission or own).resolve())
+    work = read_submission((given.submission or own).resolve(), course.wanted)
     if work.problem:
         raise InputError(work.problem)
     hidden = any(check.hidden for check in checks)
@@ -66,7 +66,7 @@ def _open_submission(session: pytest.Session) -> Callable[[Check], CheckRun]:
     config.add_cleanup(grading.close)
     process = grading.open(work, grading.tasks, Scope.ALL)
     references = References(course, grading.launcher)
-    config.add_cleanup(process.close)  # type: ignore[arg-type]
+    config.add_cleanup(process.close)
     config.add_cleanup(references.close)
     secret = read_secret(course) if hidden else b""
 

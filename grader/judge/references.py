@@ -1,9 +1,13 @@
 """Finding out what the references observe in each scenario that a test compares."""
 
+from contextlib import suppress
+
 import cloudpickle
 
-from grader.course.model import Course, Task
-from grader.errors import GraderFault
+from grader.course.model import Course
+from grader.course.starter import starter_file
+from grader.course.tasks import Task
+from grader.errors import GraderFault, InputError
 from grader.judge import wording
 from grader.judge.compare import Tolerance
 from grader.judge.compiled import Check, Comparison
@@ -16,6 +20,19 @@ from grader.run.process import Outcome, StudentProcess
 from grader.submission.selection import Scope
 
 
+def open_solution(
+    process: StudentProcess, course: Course, task: Task, files: dict[str, bytes]
+) -> None:
+    """Open the course's own files for a task. A notebook's unrelated training is left out."""
+    locked = [name for name in course.files if course.is_locked(name)]
+    starter = {name: course.files[name] for name in locked if name not in course.shared}
+    if task.file.endswith(".ipynb"):
+        with suppress(InputError):
+            starter[task.file] = starter_file(course, task.file, [task])
+    request = Open(files, starter, [task], course.names, locked, course.shared)
+    process.open(request, ImportRules(Scope.ALL if task.file.endswith(".py") else Scope.RETRY))
+
+
 class References:
     """Runs the references in a process of their own, which no other code can disturb."""
 
@@ -25,16 +42,21 @@ class References:
     def observe(self, task: Task, check: Check, scenario: bytes) -> list[Outcome]:
         """Run a pickled scenario on each of a task's references."""
         names = task.reference or task.name, *task.also
-        return [self._run(task.module, name, check, scenario) for name in names]
+        return [self._run(task, name, check, scenario) for name in names]
 
     def close(self) -> None:
         self._process.close()
 
-    def _run(self, module: str, name: str, check: Check, scenario: bytes) -> Outcome:
-        file, simulated = "" if "." in name else f"{module}.py", check.device == "simulated"
-        if file and file not in self._process.opened.files:
-            self._process.open(Open(self._course.sources(module)), ImportRules(Scope.ALL))
-        outcome = self._process.run(Call(file, name, (), scenario, check.seed, simulated))
+    def _serves(self, opened: Task, task: Task) -> bool:
+        """Tell whether the files are open. Of a notebook, only what one task needs has been run."""
+        return opened == task or (opened.file == task.file and task.file.endswith(".py"))
+
+    def _run(self, task: Task, name: str, check: Check, scenario: bytes) -> Outcome:
+        file, simulated = "" if "." in name else task.file, check.device == "simulated"
+        if file and not any(self._serves(opened, task) for opened in self._process.opened.tasks):
+            open_solution(self._process, self._course, task, self._course.sources(task.module))
+        limits = self._course.settings.limits.of(task)
+        outcome = self._process.run(Call(file, name, (), scenario, check.seed, simulated, limits))
         if error := outcome.error:
             why = "\n".join([error.detail or error.kind, *map(quote, error.frames)])
             if simulated and error.kind != "misplaced":

@@ -1,5 +1,6 @@
 """Running one check against one implementation: what `compare` and `observe` do."""
 
+import math
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,20 +9,24 @@ from functools import partial
 from typing import Any
 
 import cloudpickle
+import msgspec
 import pytest
+from msgspec.structs import replace
 
-from grader.course.model import Task
+from grader.course.tasks import Task
 from grader.errors import GraderFault
 from grader.judge import wording
 from grader.judge.compare import Tolerance, differences
 from grader.judge.compiled import Check, Comparison
 from grader.judge.pictures import picture_of
-from grader.results import Failure, Picture
-from grader.run.messages import Call
+from grader.results import Failure, Metric, Picture
+from grader.run.messages import Call, CellCheck, SuiteCheck
 from grader.run.observations import as_tensors
 from grader.run.process import ENDS_TASK, Outcome, StudentProcess, free_memory
 from grader.sizes import MB
 from grader.submission.answers import Answer
+from grader.submission.notes import MAX_TEXT
+from grader.submission.source import Frame
 
 Scenario = Callable[[Any], Any]
 Drawing = Callable[[], Picture | None]
@@ -67,6 +72,7 @@ class CheckRun:
         self.outcomes: list[Outcome] = []
         self.position = 0  # how many comparisons its test has asked for
         self.observes = False  # whether its test has asked for observations
+        self.metrics: list[Metric] = []
         self.ended: CheckFailed | None = None  # a failure that stands even if the test catches it
 
     def compare(self, scenario: Scenario, tolerance: Tolerance, line: int) -> None:
@@ -96,6 +102,37 @@ class CheckRun:
         self.observes, simulated = True, self.check.device == "simulated"
         return as_tensors(self._run(cloudpickle.dumps(scenario), simulated).value)
 
+    def run_plain(self, plain: CellCheck | SuiteCheck) -> dict[str, str]:
+        """Run a plain check, and return what its process reports unless that is a failure."""
+        self.observes = True
+        report = msgspec.convert(
+            self._run(cloudpickle.dumps(plain), False, True).value, dict[str, str]
+        )
+        if (verdict := report.get("verdict")) == "skipped":
+            pytest.skip("The test skips itself.")
+        if verdict != "passed":
+            kind = verdict if verdict in ("assertion", "equals_anything", "replaced") else "form"
+            detail = "There is no such test." if verdict == "absent" else report.get("detail", "")
+            raise CheckFailed(replace(wording.failure(kind), detail=detail[:MAX_TEXT]))
+        return report
+
+    def refuse_loops(self, scenario: Callable[[Any, int], Any], sizes: tuple[int, int]) -> None:
+        """Fail if the steps of Python grow with the size, by half a step for each item or more."""
+        from grader.run.methods import growth
+
+        counted = self.observe(partial(growth, scenario, sizes))
+        steps, frame = msgspec.convert(counted, tuple[int, Frame | None])
+        if 2 * steps >= (items := sizes[1] - sizes[0]):
+            raise CheckFailed(wording.of_loop(steps, items, frame))
+
+    def score(self, value: float, name: str, zero: float, full: float) -> None:
+        if zero == full or not math.isfinite(zero - full):
+            raise GraderFault("`score` needs two different numbers for `zero` and `full`.")
+        if not math.isfinite(value):
+            raise CheckFailed(wording.failure("unmeasured", name))
+        self.observes = True
+        self.metrics.append(Metric(name, float(f"{value:.7g}"), zero, full))
+
     def _match(self, got: Outcome, comparison: Comparison) -> None:
         tolerance, accepted = comparison.tolerance, comparison.accepted
         if got.changed - accepted[0].changed:
@@ -109,20 +146,20 @@ class CheckRun:
             drawing = partial(picture_of, first, *sides, tolerance, self.check.draw)
             raise CheckFailed(wording.of_difference(first, library or "the solution"), drawing)
 
-    def _run(self, scenario: bytes, simulated: bool) -> Outcome:
+    def _run(self, scenario: bytes, simulated: bool, is_plain: bool = False) -> Outcome:
         """Run a scenario. In the simulation, only what a real GPU would raise too is an error."""
         process, task = self.implementation.process, self.implementation.task
         if absent := self.implementation.absent:
             raise CheckFailed(absent)
         file = self.implementation.answer.file if self.implementation.answer else ""
         name, forbid = (task.name, task.forbid) if file else (task.reference, ())
-        outcome = process.run(Call(file, name, forbid, scenario, self.check.seed, simulated))
+        launcher, limits, seed = process.launcher, process.launcher.limits.of(task), self.check.seed
+        outcome = process.run(Call(file, name, forbid, scenario, seed, simulated, limits, is_plain))
         if simulated and outcome.error and not outcome.error.is_own:
             raise NotRun("simulated: not run, as it cannot follow this code")
         self.outcomes.append(outcome)
         if not (error := outcome.error):
             return outcome
-        launcher, limits = process.launcher, process.launcher.config.limits
         if shutil.disk_usage(launcher.scratch).free < _LEAST_FREE:
             raise GraderFault("The disk is full, which may be why a check failed.")
         on_gpu = error.kind == "memory" and self.check.device == "cuda"

@@ -6,7 +6,8 @@ from fractions import Fraction
 
 from msgspec.structs import replace
 
-from grader.course.model import Task
+from grader.course.tasks import Task
+from grader.errors import InputError
 from grader.judge import wording
 from grader.judge.compiled import Check, CompiledTask
 from grader.judge.diagnosis import diagnose
@@ -19,24 +20,36 @@ _WORST_FIRST: tuple[Status, ...] = ("forbidden", "timeout", "error", "failed")
 
 
 def shares(task: Task, checks: Sequence[Check], hidden_share: float) -> dict[str, Fraction]:
-    """Divide a task's points among its checks. A suite that stands alone carries all of them."""
+    """Divide a task's points among its checks. A suite that stands alone carries all of them.
+
+    Checks that state their points come first. If all do, those are scaled to the task's.
+    """
     unique = {check.id: check for check in checks}.values()
-    totals = {s: sum(exact(c.weight) for c in unique if c.hidden == s) for s in (False, True)}
+    stated = {check.id: exact(check.points) for check in unique if check.points is not None}
+    rest, left = [c for c in unique if c.points is None], exact(task.points) - sum(stated.values())
+    if not rest and any(stated.values()):
+        return {id: exact(task.points) * part / sum(stated.values()) for id, part in stated.items()}
+    if stated and (left <= 0 or not rest):
+        raise InputError(f"The points that the checks of {task.id} state leave nothing to earn.")
+    totals = {s: sum(exact(c.weight) for c in rest if c.hidden == s) for s in (False, True)}
     parts = {False: 1 - exact(hidden_share), True: exact(hidden_share)}
-    return {
-        check.id: exact(task.points)
+    return stated | {
+        check.id: left
         * (parts[check.hidden] if all(totals.values()) else 1)
         * (exact(check.weight) / totals[check.hidden])
-        for check in unique
+        for check in rest
     }
 
 
 def earned(verdicts: Sequence[Verdict]) -> Fraction:
     """Add up the checks that passed wherever they ran. Running what is off limits earns nothing."""
-    failures = {verdict.check.id: verdict.failure for verdict in verdicts if verdict.failure}
     if any(v.failure and v.failure.status == "forbidden" for v in verdicts):
         return Fraction(0)
-    return _worth([verdict for verdict in verdicts if verdict.check.id not in failures])
+    parts: dict[str, Fraction] = {}
+    for verdict in (verdict for verdict in verdicts if verdict.ran):
+        part = exact(verdict.check.worth) * verdict.share
+        parts[verdict.check.id] = min(part, parts.get(verdict.check.id, part))
+    return sum(parts.values(), Fraction(0))
 
 
 def task_result(
@@ -62,6 +75,8 @@ def task_result(
         diagnosis=diagnose(symptoms_of(verdicts), compiled.mistakes) if is_wrong else None,
         hints=() if status == "passed" else compiled.task.hints,
         checks=tuple(checks),
+        metrics=tuple(metric for check in checks for metric in check.metrics),
+        plain_points=total([_worth([verdict for verdict in verdicts if verdict.check.is_plain])]),
         unfollowed=any(
             v.check.device == "simulated" and not (v.ran or v.check.unsimulated) for v in verdicts
         ),
@@ -91,6 +106,7 @@ def _check_result(verdicts: list[Verdict], drawn: set[object]) -> CheckResult:
         id=check.id,
         parameters=check.parameters,
         output=next((outcome.output for outcome in shown.outcomes if outcome.output), ""),
+        metrics=shown.metrics,
         not_run=tuple(
             v.check.device for v in verdicts if v.check.device == "simulated" and not v.ran
         ),

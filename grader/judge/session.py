@@ -7,10 +7,12 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from grader.course.dependencies import require
 from grader.course.keys import Key, module_keys
-from grader.course.model import Course, Task
+from grader.course.model import Course
 from grader.course.secret import read_secret
-from grader.course.starter import starter_of
+from grader.course.starter import starter_file, starter_of
+from grader.course.tasks import Task
 from grader.errors import GraderFault, InputError
 from grader.gpus import devices_for, spread
 from grader.jobs import in_parallel, usable_cores
@@ -27,6 +29,7 @@ from grader.run.launch import Launcher
 from grader.run.messages import ImportRules, Open
 from grader.run.process import StudentProcess, free_memory
 from grader.sizes import MB
+from grader.submission.documents import Part, parts_of
 from grader.submission.files import Submission, printable
 from grader.submission.selection import Scope
 
@@ -47,13 +50,10 @@ class GradingSession:
         options: RunOptions,
         launcher: Launcher | None = None,
     ) -> None:
-        self.course, self.tasks, self._options, self._is_lent = (
-            course,
-            tasks,
-            options,
-            bool(launcher),
-        )
-        self.launcher = launcher or Launcher(course.settings.limits, course.secrets, options)
+        require(course.dependencies)
+        self.course, self.tasks, self._options = course, tasks, options
+        self.launcher, self._is_lent = launcher or Launcher(course, options), bool(launcher)
+        self.launcher.share(course)
         simulate = options.simulate or course.is_handout
         self.devices = devices_for(self.launcher.gpus, simulate=simulate)
         self.suites = Suites(course)
@@ -85,17 +85,25 @@ class GradingSession:
         self.compile([task for task in tasks if task not in unattempted], jobs, progress)
         whole = (self.compiled.get(task) or self.compiler.outline(task) for task in tasks)
         parts = [part.restricted(self.devices, hidden=self._options.hidden) for part in whole]
-        if not any(part.checks for part in parts):
+        if not any(part.checks or part.task.written for part in parts):
             raise InputError("These tasks have only hidden checks.")
         tested = (part.task for part in parts if not all(c.needs_no_test for c in part.checks))
         self.suites.collect(task.module for task in tested)
-        return CompiledCourse(self.course.settings.title, self.devices, parts)
+        files = {task.file for task in tasks if task.written}
+        questions = {file: self._parts_of(file) for file in files}
+        title, declared = self.course.settings.title, [*self.course.tasks.values()]
+        return CompiledCourse(title, self.devices, parts, declared, questions)
 
     def open(self, submission: Submission, tasks: Sequence[Task], scope: Scope) -> StudentProcess:
         """Lay a submission over the starter in a new process, and find its answers."""
         process, self._next = self._next, StudentProcess(self.launcher)
         if submission.files:
-            request = Open(submission.files, self.starter, tasks, self.course.names)
+            course, coded = self.course, [task for task in tasks if not task.written]
+            locked = [name for name in (*self.starter, *course.shared) if course.is_locked(name)]
+            request = Open(
+                submission.files, self.starter, coded, course.names, locked, course.shared,
+                submission.linked,
+            )  # fmt: skip
             process.open(request, ImportRules(scope))
         return process
 
@@ -161,8 +169,12 @@ class GradingSession:
 
     @cached_property
     def _room(self) -> list[int]:
-        each = (self.course.settings.limits.memory_mb + _CUDA_CONTEXTS_MB) * MB
+        each = (self.course.widest_limits.memory_mb + _CUDA_CONTEXTS_MB) * MB
         return [free_memory(self.launcher, gpu) // each for gpu in range(self.launcher.gpus)]
+
+    def _parts_of(self, file: str) -> list[Part]:
+        data = self.starter.get(file) or starter_file(self.course, file, self.tasks)
+        return parts_of(file, data)
 
     def _read_recorded(self, tasks: list[Task]) -> None:
         self.compiled |= {task: recorded_task(self.course, task) for task in tasks}
@@ -175,6 +187,7 @@ class GradingSession:
         for task in [] if self._options.rerun else tasks:
             if cached := cached_task(course, keys[task.module], task):
                 self.compiled[task] = cached
+        self.compiled |= {task: self.compiler.outline(task) for task in tasks if task.written}
         if not (stale := [task for task in tasks if task not in self.compiled]):
             return
         self.suites.collect(task.module for task in stale)

@@ -4,6 +4,7 @@ import re
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 
 import pytest
 from msgspec import msgpack
@@ -14,7 +15,7 @@ from grader.judge.compiled import Check
 from grader.judge.diagnosis import Symptom
 from grader.judge.running import CheckFailed, CheckRun, Drawing, Implementation, NotRun
 from grader.judge.suites import Suites
-from grader.results import Failure
+from grader.results import Failure, Metric
 from grader.run.process import Outcome
 
 _VARIES = re.compile(r"\S*grader-\S+|0x[0-9a-f]+")  # scratch folders and addresses in a message
@@ -28,6 +29,14 @@ class Verdict:
     ran: bool = True
     line: int = 0  # where in the test an assertion failed
     drawing: Drawing | None = None  # makes a picture of the failure, if one is wanted
+    metrics: tuple[Metric, ...] = ()
+
+    @property
+    def share(self) -> Fraction:
+        """The part of its check's points that it earns."""
+        if self.failure and self.failure.kind == "score":
+            return sum((metric.share for metric in self.metrics), Fraction(0)) / len(self.metrics)
+        return Fraction(not self.failure)
 
 
 def run_checks(
@@ -60,7 +69,8 @@ def run_check(check: Check, implementation: Implementation, suites: Suites) -> V
     if not run.outcomes:  # it passed with the solutions, and no student's data has reached it
         raise GraderFault(f"{check.id} ended before it ran the submission: {raised!r}")
     if raised is None:
-        return Verdict(check, None, run.outcomes)
+        short = next((wording.of_metric(m) for m in run.metrics if m.share < 1), None)
+        return Verdict(check, short, run.outcomes, metrics=tuple(run.metrics))
     *_, (_, line) = traceback.walk_tb(raised.__traceback__)
     return Verdict(check, wording.of_assertion(raised), run.outcomes, line=line)
 

@@ -12,14 +12,15 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from grader.course.model import Limits, Task
+from grader.course.model import Limits
+from grader.course.tasks import Task
 from grader.judge.compare import Difference, Path, family
 from grader.judge.exceptions import explain
-from grader.results import Failure, Status, quote
+from grader.results import Failure, Metric, Status, quote
 from grader.run.messages import RunError
 from grader.run.observations import Array, Opaque
 from grader.submission.notes import MAX_TEXT
-from grader.submission.source import text_of
+from grader.submission.source import Frame, text_of
 
 _ERRORS: dict[str, tuple[Status, str, str]] = {  # by kind: the status, the cause and the advice
     "exception": ("error", "Your code raised {name}.", ""),
@@ -28,7 +29,7 @@ _ERRORS: dict[str, tuple[Status, str, str]] = {  # by kind: the status, the caus
     "forbidden": (
         "forbidden",
         "Your code runs {name}, which is off limits in this task.",
-        "Build it from simpler pieces, rather than from torch's own version of it.",
+        "Build it from simpler pieces, rather than from a ready-made version of it.",
     ),
     "exit": (
         "error",
@@ -77,6 +78,14 @@ _MISMATCHES = {  # by kind: the cause and the advice
         "`x += y`, `x[i] = y` and methods that end in `_` write into the caller's tensor.",
     ),
     "assertion": ("The result lacks the property that is checked.", ""),
+    "equals_anything": ("Your result claims to be equal to anything.", "Return a plain value."),
+    "replaced": ("Your code replaces a function that the check relies on.", ""),
+    "score": ("The {name} is not good enough for full marks.", ""),
+    "unmeasured": ("The {name} is not a finite number.", ""),
+    "loop": (
+        "Your code goes through the data one item at a time.",
+        "Use operations on whole tensors, with no loop, comprehension or map() over them.",
+    ),
     "form": ("The result is not of the form that the task describes.", ""),
     "none": (
         "Got None where {expected} belongs.",
@@ -144,6 +153,16 @@ def of_assertion(raised: BaseException) -> Failure:
     if isinstance(raised, AssertionError):
         return replace(failure("assertion"), detail=detail)
     return replace(failure("form"), detail=f"{type(raised).__name__}: {detail}")
+
+
+def of_metric(metric: Metric) -> Failure:
+    way = f"Points begin at {metric.zero:g}, and are full at {metric.full:g}."
+    return replace(failure("score", metric.name), advice=f"It is {metric.value:.4g}. {way}")
+
+
+def of_loop(steps: int, items: int, frame: Frame | None) -> Failure:
+    frames, detail = (frame,) if frame else (), f"{items:,} more items took {steps:,} more steps."
+    return replace(failure("loop"), detail=detail, frames=frames, trace=tuple(map(quote, frames)))
 
 
 def only_on(device: str, failed: Failure) -> Failure:

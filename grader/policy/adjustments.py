@@ -1,4 +1,4 @@
-"""The three tables in an output folder that are the instructor's to edit."""
+"""The tables in an output folder that are the instructor's to edit."""
 
 import re
 import warnings
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 from dateutil import parser
 
@@ -16,7 +17,13 @@ _HEADERS = {  # the first two columns of each are required
     "matches.csv": ("submission", "student"),
     "extensions.csv": ("student", "reason", "days", "deadline", "submitted"),
     "overrides.csv": ("student", "score", "task", "reason"),
+    "marks.csv": ("student", "task", "score", "comment", "answer"),
 }
+
+
+class Mark(NamedTuple):
+    score: float
+    comment: str
 
 
 @dataclass
@@ -28,17 +35,22 @@ class Adjustments:
     scores: dict[str, float] = field(default_factory=dict)  # by task; "" is the final score
     reasons: list[str] = field(default_factory=list)
     outdated: bool = False  # whether the scores were set before the latest work came
+    marks: dict[tuple[str, str], Mark] = field(default_factory=dict)  # by task and answer, if given
 
 
-def rows_of(out: Path, name: str) -> Iterator[Row]:
-    """A missing table is made, with only its header. None is ever written again."""
+def table_of(out: Path, name: str) -> Sheet:
+    """Read a table. One that is missing is made, with only its header."""
     file, columns = out / name, _HEADERS[name]
     if not file.exists() or not file.stat().st_size:
         file.write_text(",".join(columns) + "\n")
-    sheet = Sheet.read(file, {*columns[:2]}.issubset, " and ".join(columns[:2]))
+    return Sheet.read(file, {*columns[:2]}.issubset, " and ".join(columns[:2]))
+
+
+def rows_of(out: Path, name: str) -> Iterator[Row]:
+    sheet = table_of(out, name)
     for row in sheet.rows():
         later = (line for cell in row.cells for line in cell.splitlines()[1:])
-        if any(line.count(sheet.delimiter) > 1 for line in later):
+        if any(line.count(sheet.delimiter) > 1 + 2 * (name == "marks.csv") for line in later):
             raise row.error("a quote is opened here, and takes in the rows below. Close it.")
     return sheet.rows()
 

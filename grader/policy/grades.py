@@ -10,10 +10,11 @@ from zoneinfo import ZoneInfo
 from msgspec.structs import replace
 
 from grader.course.assignments import Assignment, LatePolicy
-from grader.course.model import Task
+from grader.course.tasks import Task
 from grader.intake.entries import Entry
 from grader.points import exact, points, total
 from grader.policy.adjustments import Adjustments
+from grader.policy.marks import checksum_of
 from grader.results import Result, TaskResult
 
 
@@ -58,12 +59,16 @@ class Policy:
         return max(1, math.ceil((end - start) / timedelta(days=1)))
 
     def final(self, raw: Result, entry: Entry | None, adjustments: Adjustments) -> Result:
-        """Weights, then overrides of tasks, then the penalty, then an override of it all."""
+        """Marks, weights, then overrides of tasks, then the penalty, then an override of it all."""
         graded, said = {task.id: task for task in raw.tasks}, []
-        tasks = [_weighted(graded[task.id], self.weight(task)) for task in self.tasks]
+        tasks = [
+            _weighted(_marked(graded[task.id], adjustments), self.weight(task))
+            for task in self.tasks
+        ]
         for position, task in enumerate(tasks):
             if (score := adjustments.scores.get(task.id)) is not None:
-                tasks[position] = replace(task, score=score)
+                status = "marked" if task.answer else task.status
+                tasks[position] = replace(task, score=score, status=status)
                 said.append(f"The instructor set {task.id} to {points(score)}.")
         score = total(task.score for task in tasks)
         if self.assignment and (days := self.days_late(entry, adjustments)):
@@ -90,8 +95,16 @@ def penalty(late: LatePolicy, days: int) -> Fraction:
     return Fraction(1) if too_late else min(Fraction(1), days * exact(late.per_day))
 
 
+def _marked(task: TaskResult, adjustments: Adjustments) -> TaskResult:
+    """A mark counts for the answer that it was given for, or for any if it names none."""
+    marks = adjustments.marks
+    if task.answer and (mark := marks.get((task.id, checksum_of(task)), marks.get((task.id, "")))):
+        return replace(task, status="marked", score=total([mark.score]), comment=mark.comment)
+    return task
+
+
 def _weighted(task: TaskResult, weight: Fraction) -> TaskResult:
     if weight == 1:
         return task
-    names = ("score", "max_score", "public_score", "public_max_score")
+    names = ("score", "max_score", "public_score", "public_max_score", "plain_points")
     return replace(task, **{name: total([exact(getattr(task, name)) * weight]) for name in names})

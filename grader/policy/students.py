@@ -2,19 +2,21 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from grader.course.assignments import Assignment
+from grader.course.tasks import Task
 from grader.intake.entries import Entry
 from grader.intake.matching import Directory, Matcher
 from grader.intake.roster import Person, Roster, System
 from grader.intake.sheets import Row
 from grader.policy import adjustments
 from grader.policy.adjustments import Adjustments, rows_of
+from grader.policy.marks import MARKS, read_mark
 
 
 @dataclass
@@ -76,12 +78,24 @@ def _with_receipt(student: Student, roster: Roster | None) -> Student:
 def adjust(
     students: list[Student], assignment: Assignment | None, worth: dict[str, float], out: Path
 ) -> None:
+    find = _finder(students)
+    for row in rows_of(out, "extensions.csv"):
+        adjustments.extend(row, assignment, find(row))
+    for row in rows_of(out, "overrides.csv"):
+        adjustments.override(row, worth, find(row))
+
+
+def mark(students: list[Student], tasks: Sequence[Task], out: Path) -> None:
+    if questions := [task for task in tasks if task.written]:
+        find = _finder(students)
+        for row in (row for row in rows_of(out, MARKS) if row.get("score")):
+            read_mark(row, questions, find(row))
+
+
+def _finder(students: list[Student]) -> Callable[[Row], Adjustments]:
     by_person = {replace(s.person, id=s.id, keys=(s.id, *s.person.keys)): s for s in students}
     directory = Directory(by_person)
-    for row in rows_of(out, "extensions.csv"):
-        adjustments.extend(row, assignment, by_person[_one(directory, row)].adjustments)
-    for row in rows_of(out, "overrides.csv"):
-        adjustments.override(row, worth, by_person[_one(directory, row)].adjustments)
+    return lambda row: by_person[_one(directory, row)].adjustments
 
 
 def _one(directory: Directory, row: Row, column: str = "student") -> Person:

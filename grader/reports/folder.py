@@ -6,11 +6,13 @@ from pathlib import Path
 
 from grader.course.model import Settings
 from grader.generated import GeneratedFiles, write_whole
+from grader.policy.students import Student
 from grader.reports.pages import render, report_page
 from grader.reports.standings import Standings
 from grader.reports.table import grades_table
 from grader.results import Result
 from grader.similarity import Pair, shared_lines
+from grader.submission.documents import WrittenAnswer
 from grader.submission.source import Source
 
 _VIEWS = ("students", "instructor")
@@ -36,6 +38,19 @@ def write_pairs(out: Path, pairs: Sequence[Pair], code_of: Callable[[str], str])
         sides = [(name, code.split("\n"), shared_lines(code, pair.shared)) for name, code in codes]
         page = render("pair.html.j2", pair=pair, sides=sides)
         write_whole(out / "similar" / f"pair-{number}.html", page.encode())
+
+
+def write_answers(
+    out: Path, standings: Standings, answers_of: Callable[[Student], dict[str, WrittenAnswer]]
+) -> None:
+    """Write a page for each written question, with the whole class's answers."""
+    questions = [task for task in standings.policy.tasks if task.written]
+    graded = [s for s in standings.students if questions and s.result and not s.result.problem]
+    answers = [(standing, answers_of(standing.student)) for standing in graded]
+    for task in questions:
+        found = [(standing, own[task.id]) for standing, own in answers if task.id in own]
+        page = render("answers.html.j2", task=task, answers=found)
+        write_whole(out / "answers" / f"{task.id}.html", page.encode())
 
 
 def write_class(out: Path, standings: Standings) -> list[Path]:

@@ -31,7 +31,9 @@ def commands_off(later: list[str]) -> Iterator[None]:
 
 
 def annotations(result: Result, folder: str) -> list[str]:
-    failing = [task for task in result.tasks if task.status not in ("passed", "not_attempted")]
+    failing = [
+        task for task in result.tasks if task.status not in ("passed", "not_attempted", "unmarked")
+    ]
     return [_annotation(task, folder) for task in failing[:_MOST_ANNOTATIONS]]
 
 

@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from grader.reports.text import escape_controls, label, story
 from grader.results import Result
 
-_TAGS = {"passed": "", "failed": "failure", "not_attempted": "skipped"}  # any other is an error
+_TAGS = {"passed": "", "failed": "failure", "not_attempted": "skipped", "unmarked": "skipped"}
 
 
 def junit_xml(result: Result) -> bytes:

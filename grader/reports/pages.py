@@ -1,5 +1,6 @@
 """HTML pages, each one self-contained file."""
 
+import operator
 from base64 import b64encode
 from collections.abc import Callable
 from functools import cache
@@ -49,9 +50,10 @@ def _environment() -> jinja2.Environment:
         finalize=lambda value: text.escape_controls(value) if type(value) is str else value,
     )
     helpers: list[Callable[..., object]] = [points, text.label, text.heading, text.devices]
-    helpers += [text.device, text.unsimulated, text.story, text.numbered, quote]
+    helpers += [text.device, text.unsimulated, text.story, text.numbered, text.remarks, quote]
     helpers += [drawing.chart, drawing.diagram]
     environment.filters |= {helper.__name__: helper for helper in helpers}
+    environment.tests["contains"] = operator.contains
     environment.filters["segment"] = lambda name: parse.quote(name, safe="")
     style, script = (
         (BUNDLED / "templates" / f).read_text("utf-8") for f in ("style.css", "grid.js")

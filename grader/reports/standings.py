@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from statistics import mean, median
@@ -32,6 +32,7 @@ class Concern(StrEnum):
     FORBIDDEN = "Used what is off limits"
     FLAGGED = "Flagged"
     UNFOLLOWED = "Checked on the cpu alone, as the simulated GPU cannot follow it"
+    UNMARKED = "Has written answers to mark"
     MISSING = "Handed in nothing"
 
 
@@ -41,6 +42,7 @@ class Standing:
     result: Result | None  # final, and without its checks
     days_late: int | None
     fault: str  # why the grader failed on it
+    unmarked: dict[str, str] = field(default_factory=dict)  # by task: the checksum of its answer
 
     @property
     def id(self) -> str:
@@ -75,6 +77,8 @@ class Standing:
             yield Concern.UNSURE, doubts
         if entry and entry.is_draft:
             yield Concern.DRAFT, "To count it, set the final score in overrides.csv."
+        if self.unmarked and result and not result.problem:
+            yield Concern.UNMARKED, ", ".join(self.unmarked)
 
     def attention(self) -> Iterator[tuple[Concern, str]]:
         """Yield all that needs a person."""
@@ -117,6 +121,28 @@ class Standings:
             if s.result and s.score is not None and not s.result.problem
         ]
 
+    @cached_property
+    def graded(self) -> list[Result]:
+        """Also those that wait for marks, since their tasks in code have been graded."""
+        ready = (s for s in self.students if all(k is Concern.UNMARKED for k, _ in s.holds()))
+        return [s.result for s in ready if s.result and not s.result.problem]
+
+    @property
+    def plain_points(self) -> dict[str, float]:
+        """The points of each task that rest on plain checks."""
+        tasks = (task for result in self.graded[:1] for task in result.tasks)
+        return {task.id: task.plain_points for task in tasks if task.plain_points}
+
+    def leaderboards(self) -> dict[tuple[str, str], list[tuple[Standing, float]]]:
+        """Return the students' values of each task's metrics, the best first."""
+        boards = defaultdict(list)
+        for standing in self.students:
+            for task in standing.result.tasks if standing.result else ():
+                for metric in task.metrics:
+                    worse = metric.value if metric.full < metric.zero else -metric.value
+                    boards[task.id, metric.name].append((worse, standing, metric.value))
+        return {k: [row[1:] for row in sorted(v, key=lambda r: r[0])] for k, v in boards.items()}
+
     @property
     def mean(self) -> float:
         return mean([result.score for result in self.results] or [0])
@@ -128,7 +154,7 @@ class Standings:
     @property
     def devices(self) -> dict[str, str]:
         """Where any check ran."""
-        ran = (d for result in self.results for d in result.devices if result.devices[d] == "ran")
+        ran = (d for result in self.graded for d in result.devices if result.devices[d] == "ran")
         return {"cpu": "ran", "cuda": "not run"} | dict.fromkeys(ran, "ran")
 
     @property
@@ -168,12 +194,13 @@ class Standings:
     def hardest(self) -> list[tuple[str, float, int]]:
         """Tasks, with the share of their points that the class earned, and how many passed."""
         rows = []
-        for column in zip(*(result.tasks for result in self.results), strict=True):
-            if most := sum(task.max_score for task in column):
+        for column in zip(*(result.tasks for result in self.graded), strict=True):
+            most = sum(task.max_score for task in column)
+            if most and column[0].status not in ("marked", "unmarked"):
                 passed = sum(task.status == "passed" for task in column)
                 rows.append((column[0].id, sum(task.score for task in column) / most, passed))
         return sorted((row for row in rows if row[1] < 1), key=lambda row: row[1])[:_MOST]
 
     def common_mistakes(self) -> list[tuple[tuple[str, Diagnosis], int]]:
-        tasks = (task for result in self.results for task in result.tasks)
+        tasks = (task for result in self.graded for task in result.tasks)
         return Counter((t.id, t.diagnosis) for t in tasks if t.diagnosis).most_common(_MOST)

@@ -18,7 +18,7 @@ def grades_table(standings: Standings) -> str:
         who = map(_cell, [standing.id, standing.student.person.name])
         score = "" if standing.score is None else points(standing.score)
         each = (
-            [points(t.score) for t in standing.result.tasks]
+            ["" if t.status == "unmarked" else points(t.score) for t in standing.result.tasks]
             if standing.result
             else [""] * len(tasks)
         )

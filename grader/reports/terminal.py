@@ -21,6 +21,7 @@ from grader.reports.text import (
     escape_controls,
     explanation,
     label,
+    remarks,
     unsimulated,
 )
 from grader.results import Result, TaskResult
@@ -37,7 +38,7 @@ _LOOKS: dict[Role, tuple[str, int]] = {  # style and indent
     "advice": ("yellow", 4),
 }
 _MOST_NOTES = 8
-_PLAIN_MARKS = str.maketrans("✓✗◷⊘·", "+xT/-")
+_PLAIN_MARKS = str.maketrans("✓✗◷⊘·✎", "+xT/-M")
 
 
 def say(console: Console, text: str, style: str = "", indent: int = 0) -> None:
@@ -58,7 +59,7 @@ def show_result(console: Console, result: Result, folder: str = "") -> None:
         say(console, result.problem, "bold red")
     for module, group in groupby(result.tasks, lambda task: task.id.partition(".")[0]):
         tasks = list(group)
-        if not any(task.location for task in tasks) and len(tasks) > 1:
+        if not any(task.location or task.answer for task in tasks) and len(tasks) > 1:
             say(console, f"{MARKS['not_attempted']} {module}   no definitions were found", "dim")
             continue
         untouched = [task for task in tasks if _is_untouched(task)]
@@ -72,23 +73,37 @@ def show_result(console: Console, result: Result, folder: str = "") -> None:
         say(console, f"Note: {note}", "yellow")
     if more := len(result.notes[_MOST_NOTES:]):
         say(console, f"{more} more notes are in the report of --html.", "dim")
+    coded = [task for task in result.tasks if not task.answer]
     passed = sum(task.status == "passed" for task in result.tasks)
     score = f"{points(result.score)}/{points(result.max_score)} points"
-    summary = f"\n{score}, {passed} of {len(result.tasks)} tasks passed ({devices(result.devices)})"
+    summary = f"\n{score}, {passed} of {len(coded)} tasks passed ({devices(result.devices)})"
     say(console, summary, "bold green" if result.passed else "bold")
     if not_run := unsimulated(result):
         say(console, not_run, "dim")
+    if written := sum(task.max_score for task in result.tasks if task.answer):
+        say(
+            console,
+            f"{points(written)} of these points are for written answers, which a person marks.",
+        )
     if result.hidden_points:
         say(console, f"Hidden checks carry {points(result.hidden_points)} more points.")
 
 
 def show_class(console: Console, standings: "Standings") -> None:
     score = f"mean {points(standings.mean)}/{points(standings.policy.worth[''])}"
-    size = f"{len(standings.students)} students, {len(standings.results)} graded"
+    size = f"{len(standings.students)} students, {len(standings.graded)} graded"
+    score = score if standings.results else "no final score yet"
     say(console, f"{size}, {score} ({devices(standings.devices)})", "bold")
     for notice in standings.notices:
         say(console, notice, "yellow")
     for kind, found in standings.attention().items():
+        if kind.name == "UNMARKED":
+            say(
+                console,
+                f"{len(found)} students have written answers to mark in marks.csv.",
+                "yellow",
+            )
+            continue
         say(console, f"{kind}:", "yellow")
         lines = [": ".join(filter(None, [standing.id, text])) for standing, text in found]
         show_some(console, lines)
@@ -107,8 +122,11 @@ def _is_untouched(task: TaskResult) -> bool:
 
 def show_task(console: Console, task: TaskResult, folder: str, *, offer_hint: bool = True) -> None:
     line = f"{MARKS[task.status]} {task.id}   {points(task.score)}/{points(task.max_score)}"
-    if task.status == "passed":
-        return say(console, line, "green")
+    if task.status in ("passed", "unmarked"):
+        say(console, line, "green" if task.status == "passed" else "")
+        for remark in remarks(task):
+            say(console, remark, "dim", 4)
+        return
     if task.location:
         line += f"   {folder}{task.location}"
     if task.status != "failed":

@@ -18,6 +18,8 @@ MARKS: dict[Status, str] = {
     "timeout": "◷",
     "forbidden": "⊘",
     "not_attempted": "·",
+    "unmarked": "?",
+    "marked": "✎",
 }
 
 
@@ -44,9 +46,21 @@ def explanation(task: TaskResult) -> Iterator[tuple[Role, str]]:
         yield from (("cause", line) for line in failure.detail.splitlines()[:_MOST_LINES])
         for line in check.output.splitlines()[:_MOST_LINES]:
             yield "output", f"printed: {line[:200]}"
+    yield from (("advice", remark) for remark in remarks(task))
     if task.diagnosis:
         yield "diagnosis", f"Your results match a known mistake: {task.diagnosis.name}."
         yield "advice", task.diagnosis.says
+
+
+def remarks(task: TaskResult) -> Iterator[str]:
+    """Yield what is worth saying of a task, even of one that passed."""
+    yield from (f"{m.name}: {m.value:.4g}" for m in task.metrics if m.share == 1)
+    if task.stand_ins:
+        yield f"Graded with torch's own in place of your {', '.join(task.stand_ins)}."
+    if task.depends_on:
+        yield f"It uses {', '.join(task.depends_on)}, which did not pass. Start there."
+    if task.status == "unmarked" and task.answer:
+        yield "A person marks this." if task.answer.parts else "No answer was found."
 
 
 def story(task: TaskResult) -> str:

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from grader.course.model import Task
+from grader.course.tasks import Task
 from grader.submission.program import Program
 from grader.submission.statements import Statement
 

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import os
+import pkgutil
 import re
 import shlex
 from collections.abc import Callable, Sequence
@@ -12,7 +13,7 @@ from unittest.mock import Mock
 
 from msgspec.structs import replace
 
-from grader.course.model import Task
+from grader.course.tasks import Task
 from grader.cpython import register_source
 from grader.run.capture import clean
 from grader.run.definitions import Definitions
@@ -45,20 +46,29 @@ class Executor:
         self.failures: dict[str, RunError] = {}  # by name: why the statement that binds it failed
         self.notes: list[Note] = []
         self.guessed = False  # whether the widest scope would have done anything else
-        self._wanted = {task.name for task in tasks}  # and what the files so far use of others
+        self.wanted = {task.name for task in tasks}  # and what the files so far use of others
         self._depth = 0
 
     def execute(self, program: Program, namespace: Namespace) -> dict[str, RunError]:
         """Run a file, and return the errors of the definitions that it left unmade, by name."""
-        register_source(program.path, program.lines)
-        namespace.setdefault("get_ipython", lambda: self._shell(namespace))
-        is_main, scope = namespace["__name__"] == "__main__", self._rules.scope
-        statements = [s for s in program.statements if is_main or not s.is_main_block]
-        skipped = experiments(statements, self._wanted, scope, self.workspace.importable)
+        kept = self.choose(program, as_main=namespace["__name__"] == "__main__")
+        return self.run(program, kept, namespace)
+
+    def choose(self, program: Program, *, as_main: bool) -> list[Statement]:
+        """Return the statements of a file that are to be run."""
+        statements = [s for s in program.statements if as_main or not s.is_main_block]
+        skipped = experiments(statements, self.wanted, self._rules.scope, self.workspace.importable)
         kept = [statement for statement in statements if statement not in skipped]
         self._note_skipped(program, [s for s in statements if s in skipped])
         if program.imported_words & self.workspace.importable or "%run" in program.text:
-            self._wanted.update(*(statement.mentions for statement in kept))
+            self.wanted.update(*(statement.mentions for statement in kept))
+        return kept
+
+    def run(
+        self, program: Program, kept: list[Statement], namespace: Namespace
+    ) -> dict[str, RunError]:
+        register_source(program.path, program.lines)
+        namespace.setdefault("get_ipython", lambda: self._shell(namespace))
         self._depth += 1
         try:
             return self._run_all(program, kept, namespace)
@@ -70,7 +80,9 @@ class Executor:
     def _run_all(
         self, program: Program, statements: list[Statement], namespace: Namespace
     ) -> dict[str, RunError]:
-        definitions = Definitions(program, namespace, self._tasks, self.workspace.owns)
+        stand_ins = self._rules.stand_ins
+        tasks = [task for task in self._tasks if task.name not in stand_ins]
+        definitions = Definitions(program, namespace, tasks, self.workspace.owns)
         failed: dict[Statement, tuple[RunError, str]] = {}  # each with the name that it missed
 
         def run(statement: Statement) -> None:
@@ -78,6 +90,8 @@ class Executor:
             if failure := self._run(program, statement, namespace):
                 failed[statement] = failure
                 self.failures |= dict.fromkeys(statement.binds, failure[0])
+            for name in stand_ins.keys() & statement.binds if statement.defines else ():
+                namespace[name] = pkgutil.resolve_name(stand_ins[name])
             for name in definitions.after(statement):
                 self.notes.append(Note("name_reused", program.frame(statement.line), name))
 
@@ -106,7 +120,10 @@ class Executor:
                 run(statement)
         definitions.restore()
         for statement, (error, missed) in failed.items():
-            if not (missed and (self.guessed or missed in self.failures)):
+            if not (
+                self._is_given(program, statement)
+                or (missed and (self.guessed or missed in self.failures))
+            ):
                 frame = error.frames[0] if statement.error else program.frame(statement.line)
                 self.notes.append(Note("left_out", frame, error.kind, error.detail))
         unmade = {name: statement for name, statement in last.items() if statement in failed}
@@ -139,14 +156,20 @@ class Executor:
         return None
 
     def _needed(self, program: Program) -> set[Statement]:
-        return NameGraph(program.statements, self.workspace.importable).needed(self._wanted)
+        return NameGraph(program.statements, self.workspace.importable).needed(self.wanted)
 
     def _note_skipped(self, program: Program, statements: list[Statement]) -> None:
         self.guessed |= bool(statements)
-        acting = [statement for statement in statements if not statement.is_import]
+        acting = [s for s in statements if not (s.is_import or self._is_given(program, s))]
         self.notes += (Note("not_run", program.frame(s.line)) for s in acting[:_MOST_NAMED])
         if rest := acting[_MOST_NAMED:]:
             self.notes.append(Note("more_not_run", program.frame(rest[0].line), str(len(rest))))
+
+    def _is_given(self, program: Program, statement: Statement) -> bool:
+        """Tell whether a statement that defines nothing is the course's own, and worth no note."""
+        last = getattr(statement.node, "end_lineno", statement.line)
+        lines = {line.strip()[:200] for line in program.lines[statement.line - 1 : last]}
+        return not (statement.defines or statement.error) and lines <= self.workspace.given_lines
 
     def _shell(self, namespace: Namespace) -> Mock:
         """Stand in for IPython. Only the magics that bear on files and variables do anything."""

@@ -9,6 +9,7 @@ after it, also when the judge is killed:
 
 import contextlib
 import gc
+import importlib
 import os
 import pickle
 import signal
@@ -77,6 +78,9 @@ def _read_config(line: socket.socket) -> SandboxConfig:
 
 def _warm_up(config: SandboxConfig) -> None:
     """Pay for torch's first-use costs once. Before CUDA, that would spoil every fork."""
+    for library in config.preload:
+        with contextlib.suppress(Exception):  # the student's own import says why
+            importlib.import_module(library)
     guard = Guard()
     guard.forbid(["torch.relu"])
     guard.forbid([])

@@ -16,6 +16,7 @@ from types import CodeType, FunctionType, ModuleType
 
 import torch
 
+from grader.run.methods import CallWatch, is_watched
 from grader.run.torch_private import remove_overrides
 
 _SPELLINGS = ("{}", "{}_", "_{}", "native_{}")  # of one operation, in the dispatcher
@@ -29,15 +30,19 @@ class Forbidden(BaseException):
 class Guard:
     def __init__(self) -> None:
         self.tripped = ""
-        self._names: Sequence[str] = ()
+        self._names: list[str] = []
         self._originals: dict[FunctionType, CodeType] = {}
         self._library: torch.library.Library | None = None
         self._files: set[str] = set()  # that hold the functions which any task forbids
         self._run_again: set[str] = set()  # those that student code has run anew, as by a reload
+        self._calls = CallWatch(self._trip)
 
     def learn(self, names: Sequence[str]) -> None:
         """Look up what these names stand for, before student code can rebind them."""
-        functions = (f for name in names if "." in name for f in targets(name)[0])
+        for name in filter(is_watched, names):
+            self._calls.wrap(name)
+        guarded = (name for name in names if "." in name and not is_watched(name))
+        functions = (function for name in guarded for function in targets(name)[0])
         files = {self._originals.get(f, f.__code__).co_filename for f in functions}
         if files and not self._files:
             sys.addaudithook(self._notice)
@@ -45,7 +50,8 @@ class Guard:
 
     def forbid(self, names: Sequence[str]) -> None:
         """Guard these names instead of the previous ones."""
-        if names == self._names:
+        self._calls.forbid([name for name in names if is_watched(name)])
+        if (names := [name for name in names if not is_watched(name)]) == self._names:
             return
         for function, code in self._originals.items():
             function.__code__ = code
@@ -94,7 +100,7 @@ class Guard:
 
 
 def packages_among(names: Sequence[str]) -> tuple[str, ...]:
-    return tuple(name for name in names if "." not in name)
+    return tuple(name for name in names if "." not in name and not is_watched(name))
 
 
 def forget_package(package: str) -> None:

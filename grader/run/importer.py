@@ -19,7 +19,8 @@ from grader.submission.answers import AnswerFinder, Effort
 from grader.submission.program import Program
 
 # As in any process that has imported torch, no file of the student's can replace one of these.
-_LOADED = {name.partition(".")[0] for name in sys.modules}
+_LOADED = {name.partition(".")[0] for name in sys.modules} | {"pytest", "_pytest", "pluggy"}
+_GO_BETWEENS = ("importlib", "grader.", "_pytest.", "pluggy.")  # they import for someone else
 _PATH, _MAIN = list(sys.path), sys.modules["__main__"]
 
 
@@ -33,9 +34,14 @@ class Importer:
         self._scratch = str(self.workspace.root.parent)
         self.module: ModuleType | None = None
         self.names: set[str] = set()  # of the modules that were found among the student's files
-        self._file, self._folder = file, (self.workspace.root / file).parent if file else Path.cwd()
-        above = map(str, (self._folder, *self._folder.parents))
-        self._path = [*(path for path in above if path.startswith(self._scratch)), *_PATH]
+        self.file, self.base = file, self.workspace.base_of(file) if file else Path.cwd()
+        self._folder = self.base
+        inner = [Path(self.workspace.handed_in[file].path).parent] if file else []
+        own = (self.base, *self.base.parents, *self.base.glob("src"), *inner)
+        self._path = [
+            *(p for p in dict.fromkeys(map(str, own)) if p.startswith(self._scratch)),
+            *_PATH,
+        ]
         self._modules = {"__main__": _MAIN}
         self._by_path: dict[str, ModuleType] = {}
         self._unmade: dict[str, RunError] = {}
@@ -56,7 +62,7 @@ class Importer:
         os.chdir(self._folder)
 
     def import_file(self) -> None:
-        self.module = self._import(self.workspace.handed_in[self._file])
+        self.module = self._import(self.workspace.handed_in[self.file])
         self._folder = Path.cwd()
 
     def definition(self, name: str) -> Any:
@@ -69,7 +75,7 @@ class Importer:
         """Run a file. A task that it leaves a stub is taken from where the student did write it."""
         self._by_path.setdefault(program.path, module)
         unmade = self.executor.execute(program, vars(module))
-        if program.file == self._file:
+        if program.file == self.file:
             self._unmade = unmade
         for name in self._finder.modules.get(program.stem, []):
             if self._finder.effort(program, program.stem, name) <= Effort.STUB:
@@ -82,17 +88,22 @@ class Importer:
         if package := ".".join(_packages_around(program)):
             importlib.import_module(package)
         if program.path not in self._by_path:
-            plain = program.stem.isidentifier() and program.stem not in _LOADED
-            name = ".".join(filter(None, [package, program.stem if plain else "submission"]))
-            name = "__main__" if program.is_notebook else name
-            spec = spec_from_file_location(name, program.path, loader=_Loader(name, program.path))
-            assert spec
-            self.names.add(name)
-            module = module_from_spec(spec)
-            if not self._is_own(sys.modules.get(name)):
-                sys.modules[name] = module
-            self.execute(program, module)
+            self.execute(program, self.new_module(program, package))
         return self._by_path[program.path]
+
+    def new_module(self, program: Program, package: str = "") -> ModuleType:
+        """Return an empty module for a file to be run in."""
+        plain = program.stem.isidentifier() and program.stem not in _LOADED
+        name = ".".join(filter(None, [package, program.stem if plain else "submission"]))
+        name = "__main__" if program.is_notebook else name
+        spec = spec_from_file_location(name, program.path, loader=_Loader(name, program.path))
+        assert spec
+        self.names.add(name)
+        module = module_from_spec(spec)
+        known = sys.modules.get(name)
+        if not self._is_own(known) or getattr(known, "__file__", "") == program.path:
+            sys.modules[name] = module
+        return module
 
     def _is_own(self, module: ModuleType | None) -> bool:
         places = [getattr(module, "__file__", None), *getattr(module, "__path__", ())]
@@ -115,7 +126,7 @@ class _Finder(FileFinder):
     def find_spec(self, fullname: str, target: ModuleType | None = None) -> ModuleSpec | None:
         """A library that imports `datasets` or `random` never gets the student's file."""
         importer, frame = Importer.active, inspect.currentframe()
-        while frame and str(frame.f_globals.get("__name__")).startswith(("importlib", "grader.")):
+        while frame and str(frame.f_globals.get("__name__")).startswith(_GO_BETWEENS):
             frame = frame.f_back
         by_library = frame and _is_library(frame.f_code.co_filename)
         if not importer or fullname in _LOADED or (by_library and "." not in fullname):
@@ -129,7 +140,11 @@ class _Finder(FileFinder):
 class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         assert Importer.active
-        Importer.active.execute(Importer.active.workspace.program_at(self.path), module)
+        workspace = Importer.active.workspace
+        if Path(self.path) in workspace.locked:
+            exec(workspace.compile_locked(self.get_data(self.path), self.path), vars(module))
+        else:
+            Importer.active.execute(workspace.program_at(self.path), module)
 
 
 def _is_library(path: str) -> bool:

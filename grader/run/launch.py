@@ -3,16 +3,18 @@
 import contextlib
 import os
 import pickle
+import shutil
 import site
 import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from grader.course.model import Limits
+from grader.course.dependencies import libraries_of
+from grader.course.model import Course
 from grader.cpython import interpreter
 from grader.errors import GraderFault, InputError
 from grader.gpus import count_gpus
@@ -79,11 +81,14 @@ class Child:
 class Launcher:
     """Starts the fork server at once, so that it warms up while the course is read."""
 
-    def __init__(self, limits: Limits, private: Sequence[Path], options: RunOptions) -> None:
+    def __init__(self, course: Course, options: RunOptions) -> None:
         confinement = choose_confinement(required=options.confine)
         self._folder = tempfile.TemporaryDirectory(prefix="grader-", ignore_cleanup_errors=True)
         self.scratch = Path(self._folder.name).resolve()
-        self.scratch.chmod(0o711)
+        (self.scratch / "shared").mkdir()
+        for folder in (self.scratch, self.scratch / "shared"):
+            folder.chmod(0o711)
+        self.limits = course.settings.limits
         self.gpu = 0  # which of the visible ones the next processes get
         self._idle: dict[int, list[socket.socket]] = {}  # supervisors, for each job of the judge
         self._forkserver = self._python("main", self.scratch) if can_fork() else None
@@ -92,11 +97,20 @@ class Launcher:
         except BaseException:
             self.close()
             raise
-        protected = tuple(path.resolve() for path in (*private, self.scratch, *options.protect))
-        self.config = SandboxConfig(limits, bool(self.gpus), confinement, protected, self.scratch)
+        protected = tuple(p.resolve() for p in (*course.secrets, self.scratch, *options.protect))
+        limits, cuda, preload = course.widest_limits, bool(self.gpus), libraries_of(course)
+        self.config = SandboxConfig(limits, cuda, confinement, protected, self.scratch, preload)
         if self._forkserver:
             with contextlib.suppress(ConnectionError):  # `start` reports it
                 Channel(self._forkserver[1]).send(pickle.dumps(self.config))
+
+    def share(self, course: Course) -> None:
+        """Put the course's large data where every process can read it, and none can change it."""
+        for name, file in course.shared.items():
+            source = course.root / ("exercises" if course.is_handout else "solutions") / name
+            if not (copy := self.config.shared / file.checksum).exists() and source.is_file():
+                shutil.copyfile(source, copy)
+                copy.chmod(0o444 if can_fork() else 0o644)
 
     def use_gpu(self, gpu: int) -> None:
         self.gpu = gpu

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
@@ -27,13 +27,13 @@ class LimitMonitor:
     """Charges time spent computing or asleep, but not time spent waiting for a free core."""
 
     def __init__(self, child: Child, config: SandboxConfig) -> None:
-        self._child, self._config = child, config
+        self._child, self._config, self.limits = child, config, config.limits
         process = psutil.Process(child.pid)
         self._resident, self._threads = process.memory_info().rss, process.num_threads()
         self._cpu_seen = {child.pid: _cpu(process)}
         self._looked = time.monotonic()
         self.restart_clock()
-        self.given: Sequence[dict[str, bytes]] = ()  # trees of files that do not count against it
+        self.given: list[int] = []  # the sizes of the files that do not count against it
 
     def restart_clock(self) -> None:
         self._cpu = self._asleep = self._wall = 0.0
@@ -43,7 +43,7 @@ class LimitMonitor:
         if time.monotonic() - self._looked < TICK:
             return
         self._looked, before = time.monotonic(), self._cpu
-        limits, threads, memory, states = self._config.limits, 0, 0, {}
+        limits, threads, memory, states = self.limits, 0, 0, {}
         for pid in self._group():
             with contextlib.suppress(psutil.Error), (process := psutil.Process(pid)).oneshot():
                 cpu = _cpu(process)
@@ -58,10 +58,10 @@ class LimitMonitor:
             self._asleep += TICK
         if states.get(self._child.pid, psutil.STATUS_ZOMBIE) == psutil.STATUS_ZOMBIE:
             raise Stopped("crash")
-        if memory > self._config.memory:
+        if memory > self._config.memory(limits):
             raise Stopped("memory")
-        sizes = [len(data) for tree in self.given for data in tree.values()]
-        if _is_over(self._child.scratch, limits.disk_mb * MB + sum(sizes), _MAX_FILES + len(sizes)):
+        room, most = limits.disk_mb * MB + sum(self.given), _MAX_FILES + len(self.given)
+        if _is_over(self._child.scratch, room, most):
             raise Stopped("disk")
         if self._asleep > limits.seconds:
             raise Stopped("blocked")

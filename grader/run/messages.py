@@ -10,8 +10,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Raw, Struct
 
-from grader.course.model import Limits, Task
+from grader.course.model import Limits
+from grader.course.tasks import Task
 from grader.sizes import MB
+from grader.submission.files import DataFile
 from grader.submission.notes import MAX_NOTES, Note, Text
 from grader.submission.selection import Scope
 from grader.submission.source import Frame
@@ -47,10 +49,15 @@ class SandboxConfig(Struct, frozen=True):
     confinement: Confinement
     protected: tuple[Path, ...]  # never readable, even from inside the Python installation
     scratch: Path
+    preload: tuple[str, ...] = ()  # libraries that the fork server imports once for all
 
     @property
-    def memory(self) -> int:
-        return (self.limits.memory_mb + (CUDA_HOST_MB if self.cuda else 0)) * MB
+    def shared(self) -> Path:
+        """The folder of the course's large data, which every process may read."""
+        return self.scratch / "shared"
+
+    def memory(self, limits: Limits) -> int:
+        return (limits.memory_mb + (CUDA_HOST_MB if self.cuda else 0)) * MB
 
 
 class Ready(Struct):
@@ -68,6 +75,25 @@ class Open(Struct):
     starter: dict[str, bytes] = {}  # what lies under them
     tasks: Sequence[Task] = ()
     modules: dict[str, list[str]] = {}  # the names of all the course's tasks
+    locked: Sequence[str] = ()  # the starter's files that replace the student's own
+    shared: dict[str, DataFile] = {}  # the starter's large data, which the judge links in
+    linked: dict[str, DataFile] = {}  # the student's own copies of that
+
+
+class CellCheck(Struct):
+    """A plain check that is a notebook's cell. It runs where the cell called `at` lies."""
+
+    code: str
+    given: str  # imports and helpers, which it takes from here rather than from the student
+    at: str
+    seed: int | dict[str, int] | None  # set before each cell: in the generators, or in variables
+
+
+class SuiteCheck(Struct):
+    """A plain check that is a test of a pytest suite."""
+
+    test: str
+    files: dict[str, bytes]  # the hidden part of the suite
 
 
 class Call(Struct):
@@ -79,6 +105,8 @@ class Call(Struct):
     scenario: bytes
     seed: int
     simulated: bool  # on a machine with a simulated GPU
+    limits: Limits
+    is_plain: bool = False  # whether `scenario` is a CellCheck or a SuiteCheck
 
 
 class ImportRules(Struct):
@@ -86,6 +114,7 @@ class ImportRules(Struct):
 
     scope: Scope
     broken: dict[Position, RunError] = {}  # statements that ended an earlier process
+    stand_ins: dict[str, str] = {}  # by a task's name: the dotted name of what to put in its place
 
 
 class Reached(Struct, tag=True):

@@ -2,23 +2,28 @@
 
 import os
 import pickle
+import shutil
 import signal
 from contextlib import closing, suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import msgspec
 import psutil
 from msgspec import Struct
+from msgspec.structs import replace
 
 from grader.errors import GraderFault, InputError
 from grader.run.channel import Channel
-from grader.run.launch import Child, Launcher
+from grader.run.launch import Child, Launcher, can_fork
 from grader.run.limits import TICK, LimitMonitor, Stopped
 from grader.run.messages import Call, ImportRules, Open, Position, Reached, Ready, Reply, RunError
 from grader.run.observations import decode
+from grader.run.workspace import ROOT
 from grader.sizes import MB
 from grader.submission.answers import AnswerIndex
+from grader.submission.files import DataFile
 from grader.submission.notes import MAX_NOTES, Note
 from grader.submission.selection import Scope
 
@@ -48,18 +53,22 @@ class StudentProcess:
     rules: ImportRules
     index: AnswerIndex | None  # None unless the files could be read
 
-    def __init__(self, launcher: Launcher) -> None:
+    def __init__(self, launcher: Launcher, *, is_for_plain: bool = False) -> None:
         self.launcher = launcher
         self._child: Child | None = None
         self._position: Position | None = None  # the top-level statement that is running
+        self._plain: StudentProcess | None = None  # where plain checks run, as they hold answers
+        self._is_for_plain, self._memory_mb = is_for_plain, 0  # the limit that it has taken on
         self.gpu_memory = 0
         self._forget(Open(), ImportRules(Scope.ALL))
 
     def open(self, request: Open, rules: ImportRules) -> None:
         """Take up new files. In a new process none has run yet, so its index can be believed."""
         self._forget(request, rules)
-        outcome = self._ask(request) if self._child else self._start()
-        self.index = None if outcome.error else msgspec.convert(outcome.value, AnswerIndex)
+        if self._child:
+            self._lay_out()
+        else:
+            self._start()
 
     def warm_up(self) -> None:
         """Start the process ahead of need."""
@@ -68,17 +77,24 @@ class StudentProcess:
 
     def run(self, call: Call) -> Outcome:
         """Run a scenario. If a top-level statement ends the process, try again without it."""
+        if call.is_plain and not self._is_for_plain:
+            return self._plain_process().run(call)
+        if self._memory_mb not in (0, call.limits.memory_mb):
+            self._stop()
         task, file = (call.file, call.name, call.simulated), (call.file, call.simulated)
         if ended := self._ended.get(task) or self._ended.get(file):
             return Outcome(error=RunError(ended.kind, ended.name))
         if not self._child and (started := self._start()).error:
             return started
+        self._memory_mb = call.limits.memory_mb
         outcome, broken = self._ask(call), self.rules.broken
         if (error := outcome.error) and self._position:
             if not call.simulated and self._position not in broken and len(broken) < _MOST_BROKEN:
                 narrower = Scope(max(0, self.rules.scope - 1))
                 scope = narrower if error.kind in ENDS_TASK else self.rules.scope
-                self.rules = ImportRules(scope, broken | {self._position: error})
+                self.rules = replace(
+                    self.rules, scope=scope, broken=broken | {self._position: error}
+                )
                 return self.run(call)
             self._ended[file] = error
             self.guessed.add(call.file)
@@ -86,11 +102,26 @@ class StudentProcess:
             self._ended[task] = error
         return outcome
 
-    def close(self) -> int:
-        child, self._child = self._child, None
+    def close(self) -> None:
+        if self._plain:
+            self._plain.close()
+        self._stop()
+
+    def _stop(self) -> int:
+        child, self._child, self._memory_mb = self._child, None, 0
         return child.stop() if child else 0
 
+    def _plain_process(self) -> "StudentProcess":
+        if not self._plain:
+            self._plain = plain = StudentProcess(self.launcher, is_for_plain=True)
+            plain._forget(self.opened, self.rules)
+            plain.guessed, plain.notes = self.guessed, self.notes
+        return self._plain
+
     def _forget(self, request: Open, rules: ImportRules) -> None:
+        if self._plain:
+            self._plain.close()
+        self._plain = None
         self.opened, self.rules = request, rules
         self.index = None
         self.guessed: set[str] = set()  # answers' files that a wider scope would import otherwise
@@ -109,12 +140,27 @@ class StudentProcess:
         self.gpu_memory = ready.gpu_memory
         child.socket.settimeout(TICK)
         self._channel = Channel(child.socket, self._monitor.look)
-        return self._ask(self.opened)
+        return self._lay_out()
+
+    def _lay_out(self) -> Outcome:
+        """Have the files written, and link the large data. No student's code has run here yet."""
+        request, outcome = self.opened, self._ask(self.opened)
+        if self._child and not outcome.error:
+            self.index = msgspec.convert(outcome.value, AnswerIndex)
+            links = {
+                f"{b}/{n}": file for b in self.index.bases for n, file in request.shared.items()
+            }
+            _link(request.linked | links, self._child.scratch / ROOT, self.launcher.config.shared)
+            self._monitor.given += [0] * len(request.linked | links)
+        return outcome
 
     def _ask(self, request: Open | Call) -> Outcome:
         nonce, self._position = os.urandom(8), None
         self._monitor.restart_clock()
-        self._monitor.given = self.opened.files, self.opened.starter
+        if isinstance(request, Call):
+            self._monitor.limits = request.limits
+        else:
+            self._monitor.given = [*map(len, [*request.files.values(), *request.starter.values()])]
         try:
             self._channel.send(pickle.dumps((nonce, request, self.rules)))
             reply = self._receive()
@@ -135,9 +181,9 @@ class StudentProcess:
                 self.guessed |= {request.file} if reply.guessed else set()
                 self.notes |= dict.fromkeys(reply.notes[: max(0, MAX_NOTES - len(self.notes))])
             if outcome.error and outcome.error.fatal:
-                self.close()
+                self._stop()
             return outcome
-        code = self.close()
+        code = self._stop()
         if kind == "crash" and code >= 0:
             return Outcome(error=RunError("exit", detail=f"exit code {code}"))
         return Outcome(error=RunError(kind, _signal_name(-code) if kind == "crash" else ""))
@@ -160,6 +206,20 @@ def free_memory(launcher: Launcher, gpu: int) -> int:
         probe.warm_up()
     launcher.gpu = own
     return probe.gpu_memory
+
+
+def _link(files: dict[str, DataFile], root: Path, shared: Path) -> None:
+    """Make these files appear under `root`, unless the student has others of their names."""
+    owner, link = root.stat(), os.symlink if can_fork() else shutil.copyfile
+    for name, file in files.items():
+        path = root / name
+        if path.is_relative_to(root) and ".." not in path.parts and not os.path.lexists(path):
+            with suppress(OSError):
+                for folder in [p for p in path.parents if not p.exists()][::-1]:
+                    folder.mkdir()
+                    if can_fork():  # the process may run as another user
+                        os.chown(folder, owner.st_uid, owner.st_gid)
+                link(shared / file.checksum, path)
 
 
 def _signal_name(number: int) -> str:

@@ -42,7 +42,7 @@ class Sandbox:
         readable = {*_libraries(), *_SYSTEM, *(_SYSTEM_FOR_CUDA if config.cuda else ())}
         roots = {Path(path).resolve() for path in readable}
         self._rules = [rule for root in roots for rule in _carve(root, config.protected)]
-        self._rules.append((Path(os.devnull), _WRITE))
+        self._rules += [(Path(os.devnull), _WRITE), (config.shared, _READ)]
         if config.cuda:
             self._rules += [(gpu, _WRITE | linux.IOCTL_DEV) for gpu in Path("/dev").glob("nvidia*")]
         sharing.keep_private()
@@ -62,16 +62,10 @@ class Sandbox:
 
     def close_calls(self) -> None:
         """The second half. CUDA opens sockets as it starts, so this follows it."""
-        data = psutil.Process().memory_info().data + self._config.memory
-        for limit, value in [
-            (resource.RLIMIT_DATA, data),  # CUDA reserves too much address space for RLIMIT_AS
-            (resource.RLIMIT_FSIZE, self._config.limits.disk_mb * MB),
-            (resource.RLIMIT_NOFILE, 256),
-            (resource.RLIMIT_CORE, 0),
-        ]:
-            _, ceiling = resource.getrlimit(limit)
-            allowed = value if ceiling == resource.RLIM_INFINITY else min(value, ceiling)
-            resource.setrlimit(limit, (allowed, allowed))
+        limit_memory(self._config.memory(self._config.limits))
+        _lower(resource.RLIMIT_FSIZE, self._config.limits.disk_mb * MB)
+        _lower(resource.RLIMIT_NOFILE, 256)
+        _lower(resource.RLIMIT_CORE, 0)
         linux.load_filter(syscalls.SECCOMP_CALL, self._filter)
 
     def _become_spare_user(self, scratch: Path) -> None:
@@ -93,6 +87,17 @@ class Sandbox:
             if not os.access(module.__file__ or "", os.R_OK):
                 fix = "Use a Python installation that every user can read."
                 raise InputError(f"{why}, who cannot read {module.__file__}. {fix}")
+
+
+def limit_memory(size: int) -> None:
+    """Allow this much more. CUDA reserves too much address space for RLIMIT_AS."""
+    _lower(resource.RLIMIT_DATA, psutil.Process().memory_info().data + size)
+
+
+def _lower(limit: int, value: int) -> None:
+    _, ceiling = resource.getrlimit(limit)
+    allowed = value if ceiling == resource.RLIM_INFINITY else min(value, ceiling)
+    resource.setrlimit(limit, (allowed, allowed))
 
 
 def _libraries() -> Iterator[str]:

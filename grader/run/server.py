@@ -14,7 +14,7 @@ import warnings
 from contextlib import nullcontext, suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import cloudpickle  # noqa: F401 (requests refer to it)
 import msgspec
@@ -23,6 +23,7 @@ import torch
 from msgspec.structs import replace
 
 from grader.case import changed_inputs, forget_scenario
+from grader.course.model import Limits
 from grader.run.capture import Printed, encode
 from grader.run.channel import Channel
 from grader.run.execution import Executor
@@ -44,9 +45,13 @@ from grader.run.simulation.places import CannotSimulate
 from grader.run.tracebacks import describe
 from grader.run.workspace import Workspace
 from grader.sizes import MB
-from grader.submission.answers import AnswerFinder
+from grader.submission.answers import AnswerFinder, Sought
 from grader.submission.notes import MAX_NOTES
+from grader.submission.source import is_code
 from grader.submission.strays import strays_among
+
+if TYPE_CHECKING:
+    from grader.run.plain.runner import PlainRunner
 
 _NOTHING = msgspec.Raw(msgspec.msgpack.encode(None))
 
@@ -79,6 +84,7 @@ class Server:
         self._channel, self._config = channel, config
         self._pid, self._scratch = os.getpid(), Path.cwd()
         self._guard, self._cuda = Guard(), CudaPatches()
+        self._memory_mb = config.limits.memory_mb
 
     def serve(self) -> None:
         warnings.simplefilter("ignore")
@@ -103,13 +109,14 @@ class Server:
 
     def _open(self, nonce: bytes, request: Open) -> Reply:
         os.chdir(self._scratch)
-        self._workspace = workspace = Workspace(self._scratch, request.files)
+        self._workspace = workspace = Workspace(self._scratch, request.files, request.starter)
+        self._plain: PlainRunner | None = None
         self._finder = AnswerFinder(list(workspace.handed_in.values()), request.modules)
         self._importers: dict[tuple[object, ...], Importer] = {}
         self._askers: set[object] = set()  # the importers and tasks that have looked for a GPU
         self._tasks = request.tasks
-        starter = b"".join(data for name, data in request.starter.items() if name.endswith(".py"))
-        names = [(task.module, task.name, task.arity) for task in request.tasks]
+        starter = b"".join(data for name, data in request.starter.items() if is_code(name))
+        names = [Sought(t.id, t.module, t.name, t.arity, t.path) for t in request.tasks]
         self._index = self._finder.index(names, starter.decode(errors="replace"))
         answers = self._index.answers
         lacking = {t.name for t in self._tasks if not (t.id in answers and answers[t.id].attempted)}
@@ -120,8 +127,9 @@ class Server:
         self._index.notes += islice(strays, MAX_NOTES)
         with suppress(Exception):  # a name that stands for nothing fails its own task's checks
             self._guard.learn([n for t in self._tasks if t.name not in lacking for n in t.forbid])
-        for folder in {Path(answer.file).parent for answer in self._index.answers.values()}:
-            workspace.lay_starter(request.starter, workspace.root / folder)
+        homes = {answers[task.id].file: task.file for task in self._tasks if task.id in answers}
+        bases = workspace.lay_starter(homes, request.locked) or {workspace.root}
+        self._index.bases = [base.relative_to(workspace.root).as_posix() for base in bases]
         return Reply(nonce, msgspec.Raw(msgspec.msgpack.encode(self._index)))
 
     def _call(self, nonce: bytes, call: Call, rules: ImportRules) -> Reply:
@@ -129,12 +137,16 @@ class Server:
         reply, importer = Reply(nonce, _NOTHING), self._importer_for(call, rules)
         executor, gpu = importer.executor, self._cuda.with_gpu(self._workspace.running)
         self._guard.tripped, self._cuda.asked = "", False
+        self._limit_memory(call.limits)
         try:
             self._reset(call.seed, stream)
             importer.activate()
             with gpu if call.simulated else nullcontext():
-                implementation = self._implementation(call, importer, stream)
-                reply.value = self._observe(pickle.loads(call.scenario), implementation)
+                if call.is_plain:
+                    reply.value = self._observe(self._plain_check(call, importer, stream))
+                else:
+                    implementation = self._implementation(call, importer, stream)
+                    reply.value = self._observe(pickle.loads(call.scenario), implementation)
             reply.changed = changed_inputs()
         except BaseException as error:
             reply.error = describe(error, self._workspace, executor.failures)
@@ -172,13 +184,35 @@ class Server:
         self._guard.forbid(call.forbid)
         return importer.definition(call.name) if call.file else pkgutil.resolve_name(call.name)
 
+    def _plain_check(self, call: Call, importer: Importer, stream: TextIO) -> Any:
+        from grader.run.plain.runner import PlainRunner  # it imports pytest
+
+        self._plain = self._plain or PlainRunner(self._workspace)
+        self._guard.forbid(packages_among(call.forbid))
+        sys.stdout = sys.stderr = Printed().stream()
+        run = self._plain.prepare(pickle.loads(call.scenario), importer, call.name)
+        self._reached(None)
+        sys.stdout = sys.stderr = stream  # the seeds stay as a notebook's cells have left them
+        self._guard.forbid(call.forbid)
+        return run
+
+    def _limit_memory(self, limits: Limits) -> None:
+        """Take on a task's limit. The judge starts another process for a task that has another."""
+        if limits.memory_mb < self._memory_mb and self._config.confinement != "none":
+            from grader.run.sandbox import limit_memory
+
+            limit_memory(self._config.memory(limits))
+        self._memory_mb = limits.memory_mb
+
     def _reached(self, position: Position | None) -> None:
+        if self._plain and not position:
+            self._plain.restore()
         self._guard.tripped = ""  # a top-level experiment is not part of the answer
         self._send(Reached(position))
 
-    def _observe(self, scenario: Any, implementation: object) -> msgspec.Raw:
+    def _observe(self, scenario: Any, *implementation: object) -> msgspec.Raw:
         limit, labelled = self._config.limits.reply_mb * MB, inspect.isgeneratorfunction(scenario)
-        return msgspec.Raw(encode(scenario(implementation), limit, labelled=labelled))
+        return msgspec.Raw(encode(scenario(*implementation), limit, labelled=labelled))
 
     def _reset(self, seed: int, stream: TextIO) -> None:
         """Undo the global switches that an import or an earlier check may have left set."""

@@ -1,34 +1,90 @@
 """A submission's files on disk, in its process's scratch folder."""
 
 import inspect
+import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from pathlib import Path
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from types import CodeType
+from typing import ClassVar
 
 from grader.submission.program import Program
 from grader.submission.source import Frame, is_code
+
+ROOT = "exercises"
 
 
 class Workspace:
     """The tree lies in a folder called `exercises`, so `import exercises.tensors` works too."""
 
-    def __init__(self, scratch: Path, files: dict[str, bytes]) -> None:
-        self.root = scratch / "exercises"
+    current: ClassVar["Workspace"]
+
+    def __init__(self, scratch: Path, files: dict[str, bytes], starter: dict[str, bytes]) -> None:
+        self.root, self._starter, Workspace.current = scratch / ROOT, starter, self
+        self.locked: set[Path] = set()  # the course's own files, which are not the student's code
+        self.compile_locked: Callable[[bytes, str], CodeType] = lambda c, p: compile(c, p, "exec")
         self._programs: dict[str, Program] = {}  # by the path that their code objects have
+        self._homes: dict[str, str] = {}  # by an answer's file: that of the starter which it is for
         shutil.rmtree(self.root, ignore_errors=True)
         self.root.mkdir()
-        self._write(files, self.root)
+        places = _places(files, starter)
+        self._write({places.get(name, name): data for name, data in files.items()}, self.root)
         for name in filter(is_code, files):
-            self._add(name, self.root / name, files[name])
+            self._add(name, self.root / places.get(name, name), files[name])
+        for moved, place in places.items():  # a helper of the student's own may belong beside it
+            beside = (n for n in files if Path(n).parent == Path(moved).parent and n not in places)
+            helpers = {Path(name).name: files[name] for name in beside if is_code(name)}
+            self._write(helpers, (self.root / place).parent)
         self.handed_in = {program.file: program for program in self._programs.values()}
         self.importable = _stems(self.handed_in)  # the names that its modules and packages may have
 
-    def lay_starter(self, starter: dict[str, bytes], folder: Path) -> None:
-        """Add what was handed out and not handed in. No stub may hide a notebook from `import`."""
-        twins = {notebook.with_suffix(".py").name for notebook in folder.glob("*.ipynb")}
-        self._write({name: data for name, data in starter.items() if name not in twins}, folder)
-        self.importable |= _stems(filter(is_code, starter))
+    def lay_starter(self, answers: dict[str, str], locked: Collection[str]) -> set[Path]:
+        """Add what was handed out and not handed in, around each answer. Return those folders.
+
+        `answers` has, for each file that answers a task, the course's file of that task.
+        """
+        self._homes = answers
+        bases = {self.base_of(file) for file in answers}
+        for base in bases:
+            # No stub may hide a notebook from `import`, unless the course has them side by side.
+            notebooks = (path for path in base.glob("*.ipynb") if path.name not in self._starter)
+            twins = {notebook.with_suffix(".py").name for notebook in notebooks}
+            self._write({n: data for n, data in self._starter.items() if n not in twins}, base)
+            for stray in base.rglob("conftest.py") if locked else ():
+                stray.unlink()
+            self.lock({name: self._starter.get(name) for name in locked}, base)
+        self.importable |= _stems(filter(is_code, self._starter))
+        return bases
+
+    def lock(self, files: dict[str, bytes] | dict[str, bytes | None], base: Path) -> None:
+        """Put the course's files in place of the student's. The judge links those without data."""
+        for name, data in files.items():
+            with suppress(OSError):
+                (base / name).unlink()
+            self._write({} if data is None else {name: data}, base)
+            self._programs.pop(str(base / name), None)
+            self.locked.add(base / name)
+
+    def base_of(self, file: str) -> Path:
+        """Return the folder that stands for the top of the course, for an answer's file."""
+        folder, home = (
+            Path(self.handed_in[file].path).parent,
+            Path(self._homes.get(file, "")).parent,
+        )
+        is_at_home = home.parts and folder.relative_to(self.root).match(str(home))
+        return folder.parents[len(home.parts) - 1] if is_at_home else folder
+
+    def starter_of(self, file: str) -> Program:
+        home = self._homes.get(file, "")
+        return Program(home, self._starter.get(home, b""))
+
+    @cached_property
+    def given_lines(self) -> set[str]:
+        """The lines of code that were handed out."""
+        programs = (Program(name, data) for name, data in self._starter.items() if is_code(name))
+        return {line.strip()[:200] for program in programs for line in program.lines}
 
     def program_at(self, path: str | Path) -> Program:
         """Return the program in a file as it is now, since student code may have written it."""
@@ -71,6 +127,38 @@ class Workspace:
                     path.parent.mkdir(parents=True, exist_ok=True)
                     with path.open("xb") as file:
                         file.write(data)
+
+
+def write_lent(name: str, data: bytes) -> Path:
+    """Write a file that a check lends to its scenario, and return where."""
+    file = Workspace.current.root.with_name("lent") / name
+    file.parent.mkdir(exist_ok=True)
+    file.write_bytes(data)
+    return file
+
+
+def _places(files: Collection[str], starter: Collection[str]) -> dict[str, str]:
+    """Return where the files of a package belong that were handed in without their folders."""
+    places = {}
+    for home in (PurePosixPath(name) for name in starter if "/" in name and is_code(name)):
+        namesakes = [PurePosixPath(name) for name in files if Path(name).name == home.name]
+        is_unique = sum(Path(name).name == home.name for name in starter) == 1
+        is_loose = len(namesakes) == 1 and not namesakes[0].match(str(home))
+        if (
+            is_unique
+            and is_loose
+            and home.name != "__init__.py"
+            and _fits(namesakes[0], home, files)
+        ):
+            shared = os.path.commonprefix([home.parts[::-1], namesakes[0].parts[::-1]])
+            places[str(namesakes[0])] = str(namesakes[0].parents[len(shared) - 1] / home)
+    return places
+
+
+def _fits(file: PurePosixPath, home: PurePosixPath, files: Collection[str]) -> bool:
+    """Tell whether a file lies outside any package of the student's own making."""
+    package = file.parent
+    return package.name in ("", *home.parts) or f"{package}/__init__.py" not in files
 
 
 def _stems(names: Iterable[str]) -> set[str]:

@@ -33,7 +33,7 @@ def check(
     elif not submission and live.in_notebook():
         return live.check(found, tasks, device)
     path = Path(submission or found.root / "exercises").resolve()
-    work = read_submission(path)
+    work = read_submission(path, found.wanted)
     if work.problem:  # in a class this is a result, but here it is the user's to put right
         raise InputError(work.problem)
     name, options = printable(path.name), RunOptions(device, hidden, confine=hidden and not trusted)

@@ -14,17 +14,19 @@ from msgspec.structs import replace
 from grader.course.assignments import Assignment
 from grader.course.exercises import exercise_files
 from grader.course.model import (
+    SHARED_LIST,
+    STARTER,
     TASK_LIST,
     Course,
     Device,
     Settings,
-    Task,
     files_under,
     module_of,
     read_task_list,
 )
 from grader.course.packaging import handout_engine, requirement
-from grader.course.starter import STARTER, starter_files
+from grader.course.starter import starter_files
+from grader.course.tasks import Task
 from grader.errors import InputError
 from grader.generated import GeneratedFiles, State
 from grader.judge.cache import recorded_file
@@ -66,15 +68,19 @@ def init(
     with closing(GradingSession(found, tasks, RunOptions(device, simulate=True))) as session:
         compiled = session.compile(tasks, None, progress)
     files = {recorded_file(part.task).as_posix(): part.for_handout().pack() for part in compiled}
-    files |= {(STARTER / n).as_posix(): data for n, data in starter_files(found, tasks).items()}
+    starter = starter_files(found, tasks)
+    files |= {(STARTER / n).as_posix(): d for n, d in starter.items() if n not in found.shared}
+    files |= {SHARED_LIST.as_posix(): msgspec.json.encode(found.shared)} if found.shared else {}
     files |= {f"exercises/{name}": data for name, data in exercise_files(found, tasks).items()}
-    files |= handout_engine(_settings(found, tasks), tasks[0]) | _public_suites(found, tasks)
+    files |= handout_engine(_settings(found, tasks), found.dependencies, tasks[0])
+    files |= _public_suites(found, tasks)
     files[TASK_LIST.as_posix()] = msgspec.json.format(msgspec.json.encode(tasks))
     for name, template in _FROM_TEMPLATES.items():
         text = render(
             f"handout/{template}",
             title=found.settings.title,
             first=tasks[0],
+            has_twins=any(f"exercises/{t.module}.ipynb" in files and not t.path for t in tasks),
             torch=requirement("torch"),
         )
         files[name] = text.encode()
@@ -102,4 +108,4 @@ def _settings(course: Course, tasks: Sequence[Task]) -> Settings:
     for name in course.settings.assignments:
         if present := tuple(task.id for task in course.select([name]) if task in tasks):
             assignments[name] = Assignment(present)
-    return replace(course.settings, modules=(), assignments=assignments)
+    return replace(course.settings, modules=(), tasks={}, assignments=assignments)

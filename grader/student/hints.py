@@ -3,7 +3,8 @@
 import os
 from pathlib import Path
 
-from grader.course.model import Course, Task
+from grader.course.model import Course
+from grader.course.tasks import Task
 from grader.errors import InputError
 
 

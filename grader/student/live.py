@@ -15,7 +15,9 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from grader.course.model import Course, Device, Task
+from grader.course.model import Course, Device
+from grader.course.tasks import Task
+from grader.errors import InputError
 from grader.judge.session import GradingSession
 from grader.options import RunOptions
 from grader.reports.pages import inline_feedback
@@ -40,10 +42,18 @@ def in_notebook() -> bool:
 def check(course: Course, tasks: Sequence[Task], device: Device) -> Result:
     from IPython.display import display
 
-    key, options = (course.root, course.settings.limits, device), RunOptions(device)
-    work = _as_handed_in(f"{tasks[0].module}.ipynb")
+    key, options = (
+        (course.root, course.settings.limits, course.widest_limits, device),
+        RunOptions(device),
+    )
+    work, tasks = (
+        _as_handed_in(f"{tasks[0].module}.ipynb", course),
+        [t for t in tasks if not t.written],
+    )
+    if not tasks:
+        raise InputError("A person marks that question. Save the notebook with your answer in it.")
     if not (launcher := _launchers.pop(key, None)):
-        launcher = Launcher(course.settings.limits, course.secrets, options)
+        launcher = Launcher(course, options)
         atexit.register(launcher.close)
     with closing(GradingSession(course, tasks, options, launcher)) as session:
         result = session.grade(work, student="notebook")
@@ -57,11 +67,12 @@ def _shell() -> Any:
     return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
 
 
-def _as_handed_in(name: str) -> Submission:
+def _as_handed_in(name: str, course: Course) -> Submission:
     """Return the cells as a notebook of this name, with the files beside it that they use."""
     cells = _shell().history_manager.input_hist_raw[1:]
     resets = [number for number, cell in enumerate(cells) if re.match(r"%reset\b", cell)]
     cells = [("" if number <= max(resets, default=-1) else c) for number, c in enumerate(cells)]
+    cells = [re.sub(r"(?m)^grader\.\w+\(.*\)$", "", cell) for cell in cells]  # they mark no place
     texts = [re.sub(r"\bgrader\.\w+\(.*", "", "\n".join(cells))]
     unused = {p for p in _folder().iterdir() if not (is_clutter(p.name) or os.path.ismount(p))}
     files = {name: notebook_of([Cell(source=cell) for cell in cells])}
@@ -69,7 +80,7 @@ def _as_handed_in(name: str) -> Submission:
     for text in texts:
         named = {path for path in unused if _is_used(path, text)}
         unused -= named
-        files |= (found := read_tree(sorted(named)))
+        files |= (found := read_tree(sorted(named), course.wanted))
         texts += [data.decode(errors="replace") for n, data in found.items() if is_code(n)]
     return Submission(with_written_files(files))
 

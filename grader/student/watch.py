@@ -10,7 +10,8 @@ import watchfiles
 from prompt_toolkit.input import DummyInput, create_input
 from rich.console import Console
 
-from grader.course.model import Course, Device, Task
+from grader.course.model import Course, Device
+from grader.course.tasks import Task
 from grader.judge.session import GradingSession
 from grader.options import RunOptions
 from grader.reports.terminal import relative_path, say, show_task
@@ -69,9 +70,9 @@ class _Screen:
         if rest := [task for task in affected if task is not self._current]:
             self._check(rest)
         changed = [task for task in affected if _gist(self._results[task]) != _gist(before[task])]
-        solved = [task.id for task in changed if self._results[task].status == "passed"]
+        solved = [task.id for task in changed if self._results[task].is_done]
         self._news = f"{MARKS['passed']} {', '.join(solved)} passed." if solved else ""
-        if self._current not in changed or self._results[self._current].status == "passed":
+        if self._current not in changed or self._results[self._current].is_done:
             self._advance([*changed, self._current, *affected, *tasks])
         self._draw()
 
@@ -88,17 +89,18 @@ class _Screen:
             self._draw()
 
     def _check(self, tasks: Sequence[Task]) -> None:
-        self._last = self._session.grade(read_submission(self._folder), tasks)
+        work = read_submission(self._folder, self._session.course.wanted)
+        self._last = self._session.grade(work, tasks)
         known = self._session.course.tasks
         self._results |= {known[result.id]: result for result in self._last.tasks}
 
     def _advance(self, candidates: Iterable[Task]) -> None:
-        unsolved = (task for task in candidates if self._results[task].status != "passed")
+        unsolved = (task for task in candidates if not self._results[task].is_done)
         self._current = next(unsolved, self._current)
 
     def _draw(self, extra: Sequence[str] = ()) -> None:
         console, result = self._console, self._results[self._current]
-        done, total = sum(r.status == "passed" for r in self._results.values()), len(self._results)
+        done, total = sum(r.is_done for r in self._results.values()), len(self._results)
         bar = ("#" * (_BAR * done // total)).ljust(_BAR, "-")
         with console:
             console.clear()
@@ -110,18 +112,18 @@ class _Screen:
             if done == total:
                 say(console, "\nAll done. `grader pack` makes the zip to hand in.", "bold green")
             elif result.status == "not_attempted":
-                say(
-                    console,
-                    f"Write {self._current.name} there, or in the notebook, and save.",
-                    "",
-                    2,
-                )
+                twin = "" if self._current.path else ", or in the notebook,"
+                say(console, f"Write {self._current.name} there{twin} and save.", indent=2)
             say(console, "\n".join(["", *extra, ""]) if extra else "", "yellow")
             say(console, "h hint   l list   n next   q quit", "dim")
 
 
 def _gist(result: TaskResult) -> object:
-    return result.status, [check.failure and check.failure.detail for check in result.checks]
+    return (
+        result.status,
+        result.is_done,
+        [check.failure and check.failure.detail for check in result.checks],
+    )
 
 
 def _events(folder: Path) -> Generator[tuple[set[str], str], None, None]:

@@ -1,10 +1,13 @@
 """Finding the file that answers each task, before any of the submission runs."""
 
+import ast
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 from itertools import islice
+from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -34,6 +37,7 @@ class Answer(Struct, frozen=True):
     file: str
     location: Location
     attempted: bool
+    uses: list[str] = []  # the ids of the other tasks that its code may call
 
 
 class AnswerIndex(Struct):
@@ -41,6 +45,17 @@ class AnswerIndex(Struct):
 
     answers: dict[str, Answer] = {}
     notes: list[Note] = []
+    bases: list[str] = []  # the folders into which the starter was laid
+
+
+class Sought(NamedTuple):
+    """What is known of a task."""
+
+    id: str
+    module: str
+    name: str
+    arity: int
+    path: str  # of its file, if that was handed out with no notebook to take its place
 
 
 class AnswerFinder:
@@ -48,25 +63,26 @@ class AnswerFinder:
 
     def __init__(self, programs: Sequence[Program], modules: dict[str, list[str]]) -> None:
         self._programs, self.modules = programs, modules
+        self._homes: dict[str, PurePosixPath] = {}  # by module
 
-    def index(self, tasks: Sequence[tuple[str, str, int]], starter: str) -> AnswerIndex:
-        """Find these tasks, each a module, a name and an arity. `starter` was handed out."""
+    def index(self, tasks: Sequence[Sought], starter: str) -> AnswerIndex:
+        """Find these tasks. `starter` is the code that was handed out."""
         found, used, answered = AnswerIndex(), dict[Program, None](), set()
-        for module, name, arity in tasks:
+        self._homes = {task.module: PurePosixPath(task.path) for task in tasks if task.path}
+        for task, module, name, arity, _ in tasks:
             for best, effort in (ranked := self.rank(module, name))[:1]:
                 location = _definition(best, name, arity)
-                found.answers[f"{module}.{name}"] = Answer(
-                    best.file, location, effort > Effort.STUB
-                )
+                uses = self._tasks_used(best, name)
+                found.answers[task] = Answer(best.file, location, effort > Effort.STUB, uses)
                 found.notes += _about_choice(module, name, ranked)
                 used[best] = None
                 if effort >= Effort.BOUND:
                     answered.add(name)
-        lacking = [name for _, name, _ in tasks if name not in answered]
+        lacking = [task.name for task in tasks if task.name not in answered]
         found.notes += islice(self._near_misses(lacking, starter), MAX_NOTES)
         found.notes += islice(_conflicts(used), MAX_NOTES)
         if not answered:
-            found.notes += self._other_modules(list(dict.fromkeys(m for m, *_ in tasks)))
+            found.notes += self._other_modules(list(dict.fromkeys(t.module for t in tasks)))
         signs = (
             sign for program in self._imported_by(used) for sign in signs_of_tampering(program)
         )
@@ -89,7 +105,9 @@ class AnswerFinder:
             stem, copy = _name(program)
             imported = any(_imports(other, program) for other in workers)
             effort, work = efforts[program], self._work_in(program, module)
-            first = min(effort, Effort.BOUND), stem == module.lower(), not imported
+            home, path = self._homes.get(module), PurePosixPath(program.file)
+            fits = home and (path.suffix == home.suffix) + (path.parent.name == home.parent.name)
+            first = min(effort, Effort.BOUND), stem == module.lower(), fits or 0, not imported
             return *first, effort, work, copy, -len(program.file)
 
         found = sorted(filter(efforts.get, programs), key=likelihood, reverse=True)
@@ -112,6 +130,21 @@ class AnswerFinder:
             touched = any({name, "globals", "exec"} & statement.globals for statement in later)
             return Effort.PERHAPS if touched else Effort.STUB
         return Effort.PERHAPS if is_named and (binders or open_ended) else Effort.ABSENT
+
+    def _tasks_used(self, program: Program, name: str) -> list[str]:
+        """List the other tasks that a definition refers to, be it through helpers."""
+        owners = {task: module for module, tasks in self.modules.items() for task in tasks}
+        stems, names = {other.stem for other in self._programs} | self.modules.keys(), [name]
+        for known in names:
+            for statement in program.binders(known)[-1:]:
+                used = statement.globals
+                if statement.is_import:
+                    used = {node.name for node in statement.nodes if isinstance(node, ast.alias)}
+                elif not stems.isdisjoint(statement.mentions):  # as in `layers.softmax`
+                    pairs = (n for n in statement.nodes if isinstance(n, ast.Attribute))
+                    used = used | {n.attr for n in pairs if getattr(n.value, "id", "") in stems}
+                names += sorted(used - {*names})
+        return [f"{owners[used]}.{used}" for used in names[1:] if used in owners][:20]
 
     def _work_in(self, program: Program, module: str) -> int:
         return sum(map(program.defines, self.modules[module]))
@@ -171,7 +204,12 @@ def _about_choice(module: str, name: str, ranked: list[tuple[Program, Effort]]) 
     where, is_named = Frame(Location(best.file[-300:], None, 1)), _name(best)[0] == module.lower()
     for other, its_effort in others:
         peers = its_effort >= Effort.BOUND and (_name(other)[0] == module.lower()) == is_named
-        if peers and not _imports(best, other) and best.syntax_of(name) != other.syntax_of(name):
+        is_user = _imports(other, best) and not other.assigns(name)
+        if (
+            peers
+            and not (_imports(best, other) or is_user)
+            and best.syntax_of(name) != other.syntax_of(name)
+        ):
             yield Note("rival", where, module, other.file[-300:])
             return
     if best.stem.lower() != module.lower() and effort > Effort.STUB:

@@ -5,6 +5,7 @@ This runs on the trusted side. It follows no link, unpacks nothing to disk and p
 
 import bz2
 import copy
+import hashlib
 import io
 import lzma
 import os
@@ -20,28 +21,30 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, Literal, cast
+from typing import IO, Any, Literal, NamedTuple, cast
 
 from grader.cpython import BoundedTarInfo
 from grader.errors import InputError
 from grader.sizes import MB
+from grader.submission.documents import Part, is_document, parts_of
 from grader.submission.notebooks import cells_of, is_notebook, notebook_of, written_files
 from grader.submission.source import is_code
 
 MAX_SOURCE = 8 * MB  # all the code together
-MAX_DATA, MAX_DATA_FILES = 64 * MB, 2000  # all the other files together
+MAX_DATA, MAX_DATA_FILES = 256 * MB, 2000  # all the other files, without the course's own data
 MAX_ARCHIVES = 512 * MB  # what has to be unpacked to reach them
 MAX_ENTRIES = 100_000
 MAX_NESTING = 3  # archives inside archives
 
 ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
-MAX_SIZES = {".py": 1 * MB, ".ipynb": 128 * MB} | dict.fromkeys(ARCHIVES, 128 * MB)
+MAX_SIZES = {".py": 1 * MB, ".ipynb": 128 * MB} | dict.fromkeys(ARCHIVES, 512 * MB)
 READ_ERRORS = (
     *(OSError, EOFError, RuntimeError, ValueError),
     *(zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError),
 )
 _CODE = re.compile(r"\b(?:def|class) +\w+ *[(:]")
 _SAVED_AS_TEXT = re.compile(r"(?i)(.)(\.py|\.ipynb)\.(txt|json)$")  # by a browser, or Notepad
+_WEIGHTS = (".pt", ".pth", ".ckpt", ".safetensors", ".bin", ".npz", ".npy", ".pkl")
 _LFS_POINTER = b"version https://git-lfs"
 _CLUTTER = {"__macosx", "__pycache__", "site-packages", "node_modules", "thumbs.db", "desktop.ini"}
 
@@ -62,6 +65,22 @@ class Member:
             return bytes(stream.read(self.size))
 
 
+class DataFile(NamedTuple):
+    """What tells one of a course's data files, under whichever name."""
+
+    size: int
+    checksum: str
+
+    @classmethod
+    def of(cls, data: bytes) -> "DataFile":
+        return cls(len(data), hashlib.sha256(data).hexdigest()[:32])
+
+
+class Wanted(NamedTuple):
+    shared: frozenset[DataFile] = frozenset()  # the course's data, of which no copy is kept
+    documents: bool = False  # whether to keep prose and figures, for written questions
+
+
 @dataclass
 class Submission:
     """A tree of files, by path. Its notebooks are stripped of their outputs."""
@@ -70,15 +89,17 @@ class Submission:
     notes: list[str] = field(default_factory=list)
     problem: str = ""  # why there is nothing to grade
     unread: list[str] = field(default_factory=list)  # the notes on files that could hold work
+    linked: dict[str, DataFile] = field(default_factory=dict)  # its copies of the course's data
+    documents: dict[str, list[Part]] = field(default_factory=dict)
 
 
-def read_submission(path: Path) -> Submission:
-    return read_parts({path: path.name})
+def read_submission(path: Path, wanted: Wanted) -> Submission:
+    return read_parts({path: path.name}, wanted)
 
 
-def read_parts(parts: dict[Path, str]) -> Submission:
+def read_parts(parts: dict[Path, str], wanted: Wanted) -> Submission:
     """Read one submission from several files and folders, given what the student called each."""
-    reader = _Reader()
+    reader = _Reader(wanted)
     try:
         for path, name in parts.items():
             if path.is_dir() and not path.is_symlink():
@@ -99,16 +120,18 @@ def read_parts(parts: dict[Path, str]) -> Submission:
     except InputError as error:
         return Submission(problem=str(error))
     files = _without_handout(reader.files)
-    if not any(map(is_code, files)):
+    documents = {name: parts for name, parts in reader.documents.items() if name in files}
+    if not any(map(is_code, files)) and not documents:
         others = f" It has {', '.join(reader.others)}." if reader.others else ""
         causes = " ".join(reader.notes[:3]) or "Hand in .py or .ipynb files, or a zip."
         return Submission(problem=f"There is no Python file to grade.{others} {causes}")
-    return Submission(with_written_files(files), reader.notes, unread=reader.unread)
+    files = with_written_files(files)
+    return Submission(files, reader.notes, "", reader.unread, reader.linked, documents)
 
 
-def read_tree(paths: list[Path]) -> dict[str, bytes]:
+def read_tree(paths: list[Path], wanted: Wanted) -> dict[str, bytes]:
     """Read files and folders that lie side by side, each under its own name."""
-    reader = _Reader()
+    reader = _Reader(wanted)
     for path in paths:
         with suppress(*READ_ERRORS):
             if path.is_dir():
@@ -235,8 +258,11 @@ def _disk_member(file: Path, name: str) -> Member:
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, wanted: Wanted) -> None:
+        self._wanted, self._shared_sizes = wanted, {file.size for file in wanted.shared}
         self.files: dict[str, bytes] = {}
+        self.linked: dict[str, DataFile] = {}
+        self.documents: dict[str, list[Part]] = {}
         self.notes: list[str] = []
         self.unread: list[str] = []
         self.others: list[str] = []  # the first few files that are not code
@@ -258,7 +284,7 @@ class _Reader:
                     self._take_one(name, member, inside)
             except READ_ERRORS as error:  # it may be a data set or a stray, and spoils nothing else
                 self.notes.append(f"{name} was not read: {reason(error)}.")
-                if _is_work(name):
+                if _is_work(name) or name.lower().endswith(_WEIGHTS):
                     self.unread.append(self.notes[-1])
 
     def _take_one(self, name: str, member: Member, inside: tuple[str, ...]) -> None:
@@ -266,6 +292,13 @@ class _Reader:
             raise ValueError("it is a link, not a file")
         if member.size > size_limit(name):
             raise ValueError(f"it is over {size_limit(name) // MB} MB")
+        may_be_given = member.size in self._shared_sizes and not is_code(name)
+        if may_be_given and (file := DataFile.of(self._read(member))) in self._wanted.shared:
+            self.linked[name] = file
+            return
+        if self._wanted.documents and is_document(name):
+            with suppress(ValueError):  # reading it as code says why
+                self.documents[name] = parts_of(name, self._read(member))
         if is_code(name):
             self._take_code(name, self._read(member))
         elif name.lower().endswith(ARCHIVES):
@@ -297,7 +330,7 @@ class _Reader:
         self._data_files += 1
         if self._data + member.size > MAX_DATA or self._data_files == MAX_DATA_FILES + 1:
             raise ValueError(f"data is limited to {MAX_DATA // MB} MB in {MAX_DATA_FILES:,} files")
-        if self._data_files <= MAX_DATA_FILES:
+        if self._data_files <= MAX_DATA_FILES or name.lower().endswith(_WEIGHTS):
             self._data += member.size
             self.files[name] = member.read()
 

@@ -63,7 +63,7 @@ class Program:
 
     def syntax_of(self, name: str) -> list[str]:
         """Return the statement that binds a name, in a form that ignores layout and comments."""
-        return [ast.dump(s.node) for s in self.binders(name) if s.node and not s.is_stub][-1:]
+        return [s.syntax for s in self.binders(name) if s.node and not s.is_stub][-1:]
 
     def is_too_narrow(self, statement: Statement, arity: int) -> bool:
         """Tell whether a notebook's `def`, even a broken one, has too few parameters for a task."""

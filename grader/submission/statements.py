@@ -54,6 +54,11 @@ class Statement:
         return any(getattr(node, "id", "") == name for part in parts for node in ast.walk(part))
 
     @cached_property
+    def syntax(self) -> str:
+        """Its code in a form that ignores layout and comments."""
+        return ast.dump(self.node) if self.node else ""
+
+    @cached_property
     def mentions(self) -> set[str]:
         """The global names and the attributes that it uses, be it inside a function."""
         return {name for code in _nested(self.code) for name in code.co_names}

@@ -15,7 +15,8 @@ import msgspec
 import nbformat
 import torch
 
-from grader.course.model import Limits, Task
+from grader.course.model import Limits
+from grader.course.tasks import Task
 from grader.errors import InputError
 from grader.intake.download import read_class
 from grader.intake.systems import KnownNames
@@ -30,7 +31,7 @@ from grader.run import capture, observations
 from grader.run.messages import Reply, RunError
 from grader.store import digest_of
 from grader.submission.answers import AnswerFinder
-from grader.submission.files import read_submission
+from grader.submission.files import Wanted, read_submission
 from grader.submission.program import Program
 from grader.submission.selection import Scope, experiments
 from grader.submission.source import Frame, Location, is_code
@@ -79,7 +80,7 @@ def submission(data):
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         file = Path(folder, f"basics{SUFFIXES[sum(data[:1]) % len(SUFFIXES)]}")
         file.write_bytes(data[1:])
-        work = read_submission(file)
+        work = read_submission(file, Wanted(documents=True))
         assert digest_of(work)
         assert work.files or work.problem
         programs = [Program(name, data) for name, data in work.files.items() if is_code(name)]
@@ -105,7 +106,7 @@ def download(data):
         with suppress(InputError):
             system, works = read_class(folder, out, out / "spare", KnownNames({"basics"}, set()))
             entries = [work.entry for work in works]
-            msgspec.msgpack.encode([entries, [work.read() for work in works]])
+            msgspec.msgpack.encode([entries, [work.read(Wanted()) for work in works]])
             for student in class_list(entries, system, None, out):
                 (out / "students" / student.id).mkdir(parents=True)
                 assert (out / "students" / student.id).resolve().parent.name == "students"

@@ -167,9 +167,10 @@ def test_the_audit_finds_each_kind_of_flaw(own_course):
     write(own_course, {".grader/secret": "one under which the luck holds"})
     replace_in(own_course / "solutions/basics.py", ', hints=["Go downhill."]', "")
     replace_in(own_course / "solutions/basics.py", "return e / e", "unused = 1\n    return e / e")
-    findings = "\n".join(grader.audit(course=own_course, mutate=True, secrets=40).findings)
+    audit = grader.audit(course=own_course, mutate=True, secrets=40)
+    findings = "\n".join(audit.findings)
+    assert audit.counts["without hints"] == 1
     for words in [
-        "basics.SGD: has no hints",
         "basics.double: the mistake 'harmless' gets full marks",
         "basics.double: the mistake 'one twin' cannot be told from the others",
         "basics.double: recorded as equivalent, but no such mutant passes: gone => away",

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 from grader.course.assignments import Assignment, LatePolicy
-from grader.course.model import Task
+from grader.course.tasks import Task
 from grader.intake.download import read_class
 from grader.intake.roster import read_sheet
 from grader.intake.systems import KnownNames

@@ -90,6 +90,8 @@ def batch(mini, tmp_path_factory):
                 cwd=home,
                 env=os.environ | {"TMPDIR": str(home / "tmp")},
                 start_new_session=True,
+                # A shell's background jobs ignore Ctrl-C, and pass that on.
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 text=True,

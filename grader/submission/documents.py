@@ -1,0 +1,129 @@
+"""Written answers: what a student put in place of a question's cells, or of its paragraphs.
+
+An answer is all that lies between the parts around it which the student left as they were. So it is
+found without any metadata, and where those parts were edited it only takes in more.
+"""
+
+import base64
+import posixpath
+import re
+from collections.abc import Callable, Mapping, Sequence
+from difflib import SequenceMatcher
+from typing import Any
+from urllib.parse import unquote
+
+from msgspec import Struct
+
+from grader.submission.notebooks import RichCell, cells_with_outputs
+from grader.submission.source import text_of
+
+QUESTION = re.compile(r"(?m)^ *(?:<!--|#) *question +([\w-]+): *(\d*\.?\d+) points? *(?:-->)? *$")
+MAX_PARTS, MAX_TEXT, MAX_FIGURES = 10_000, 20_000, 8_000_000  # the last two for each answer
+
+_PLACEHOLDER = re.compile(r"YOUR (?:CODE|ANSWER) HERE|Type your answer here")
+_FIGURE = re.compile(r"""!\[[^\]]*\]\(<?([^)>"]+)|<img[^>]+src=["']([^"']+)""")
+_IMAGES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".svg": "svg+xml"}
+
+
+class Part(Struct, frozen=True, omit_defaults=True):
+    """A cell or a paragraph. Its `figures` are data URLs of images, which run nothing."""
+
+    text: str
+    is_code: bool = False
+    output: str = ""
+    figures: tuple[str, ...] = ()
+
+
+class WrittenAnswer(Struct, frozen=True):
+    prompt: str = ""
+    file: str = ""
+    parts: tuple[Part, ...] = ()
+
+
+def is_document(name: str) -> bool:
+    return name.lower().endswith((".md", ".ipynb"))
+
+
+def parts_of(name: str, data: bytes) -> list[Part]:
+    if not name.lower().endswith(".md"):
+        return [_part(cell) for cell in cells_with_outputs(data)[:MAX_PARTS]]
+    text = text_of(data.decode("utf-8-sig", errors="replace"))
+    return [Part(block) for block in re.split(r"\n(?:[ \t]*\n)+", text.strip())[:MAX_PARTS]]
+
+
+def find_answer(
+    question: str,
+    file: str,
+    given: Sequence[Part],
+    documents: Mapping[str, Sequence[Part]],
+    read: Callable[[str], bytes],
+) -> WrittenAnswer:
+    """Find the answer to a question of `file`, whose starter has the `given` parts."""
+    own = [n for n, part in enumerate(given) if question in dict(QUESTION.findall(part.text))]
+    prompt = next((p.text for p in reversed(given[: own[0]]) if not p.is_code), "")
+    fixed = [
+        n if n in own or _PLACEHOLDER.search(p.text) else _words(p) for n, p in enumerate(given)
+    ]
+    untouched, found = {_words(part) for part in given[own[0] : own[-1] + 1]}, []
+    for name, parts in documents.items():
+        matcher = SequenceMatcher(None, [*map(_words, parts)], fixed, autojunk=False)
+        pairs = [
+            (a + n, b + n) for a, b, size in matcher.get_matching_blocks() for n in range(size)
+        ]
+        start = max((theirs + 1 for theirs, ours in pairs if ours < own[0]), default=0)
+        end = min((theirs for theirs, ours in pairs if ours > own[-1]), default=len(parts))
+        new = [p for p in parts[start:end] if p.figures or _words(p) not in {"", *untouched}]
+        is_named = posixpath.basename(name).lower() == posixpath.basename(file).lower()
+        if new and (is_named or 2 * len(pairs) >= len(given) - len(own)):
+            found += [(name, _with_linked_figures(part, name, read)) for part in new]
+    names = ", ".join(dict.fromkeys(name for name, _ in found))
+    return WrittenAnswer(prompt[:MAX_TEXT], names, _within_limits([part for _, part in found]))
+
+
+def _words(part: Part) -> str:
+    """Return a part's text without its comments in HTML, and whatever its spacing."""
+    return " ".join(re.sub(r"<!--[^>]{0,200}>", "", part.text).split())
+
+
+def _part(cell: RichCell) -> Part:
+    bundles = [*(output.data for output in cell.outputs), *cell.attachments.values()]
+    figures = [_figure(kind, bundle) for bundle in bundles for kind in bundle]
+    texts = (_joined(output.text or output.data.get("text/plain", "")) for output in cell.outputs)
+    output = text_of("\n".join(filter(None, texts))[:MAX_TEXT])
+    return Part(text_of(cell.text), cell.cell_type == "code", output, (*filter(None, figures),))
+
+
+def _figure(kind: str, bundle: dict[str, Any]) -> str:
+    if kind.removeprefix("image/") not in _IMAGES.values():
+        return ""
+    data = _joined(bundle[kind])
+    if "<" in data:  # SVG is kept as text
+        data = base64.b64encode(data.encode(errors="replace")).decode()
+    return f"data:{kind};base64,{re.sub(r'[^A-Za-z0-9+/=]', '', data)}"
+
+
+def _joined(text: object) -> str:
+    return "".join(map(str, text)) if isinstance(text, list) else str(text)
+
+
+def _with_linked_figures(part: Part, document: str, read: Callable[[str], bytes]) -> Part:
+    figures = list(part.figures)
+    for link in map("".join, _FIGURE.findall(part.text[:MAX_TEXT])[:50]):
+        path = posixpath.normpath(
+            posixpath.join(posixpath.dirname(document), unquote(link.strip()))
+        )
+        if (kind := _IMAGES.get(posixpath.splitext(path)[1].lower())) and (data := read(path)):
+            figures.append(f"data:image/{kind};base64,{base64.b64encode(data).decode()}")
+    return Part(part.text, part.is_code, part.output, tuple(figures))
+
+
+def _within_limits(parts: Sequence[Part]) -> tuple[Part, ...]:
+    kept, characters, size = [], MAX_TEXT, MAX_FIGURES
+    for part in parts:
+        size -= sum(map(len, part.figures))
+        figures = part.figures if size >= 0 else ()
+        kept.append(Part(part.text[:characters], part.is_code, part.output[:2000], figures))
+        characters -= len(part.text) + len(kept[-1].output)
+        if characters < 0 or size < 0:
+            return (*kept, Part("[The rest is too long to show. See the file itself.]"))
+    return tuple(kept)
