@@ -21,9 +21,12 @@ lint: $(VENV)/installed
 	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/grader build --check
 	$(BIN)/grader build --check --course benchmarks/comparison
+	for course in examples/*/pyproject.toml; do \
+		$(BIN)/grader build --check --course $$(dirname $$course) || exit; done
 
 audit: $(VENV)/installed
-	$(BIN)/grader audit
+	for course in pyproject.toml examples/*/pyproject.toml; do \
+		$(BIN)/grader audit --course $$(dirname $$course) || exit; done
 
 benchmark: $(VENV)/installed
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[benchmark]'

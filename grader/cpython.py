@@ -31,6 +31,15 @@ def register_source(file: str, lines: list[str]) -> None:
     linecache.cache[file] = 0, None, [f"{line}\n" for line in lines], file
 
 
+def always_fork() -> None:
+    """Make multiprocessing fork, whichever way of starting workers is asked for."""
+    from multiprocessing import context
+
+    ways = context._concrete_contexts  # type: ignore[attr-defined]
+    ways.update(dict.fromkeys(ways, ways["fork"]))
+    context._default_context._default_context = ways["fork"]  # type: ignore[attr-defined]
+
+
 def place_semaphores(allocate: Callable[[int], int]) -> None:
     """Make multiprocessing keep each semaphore at the address that `allocate(value)` returns."""
     import _multiprocessing  # type: ignore[import-not-found]

@@ -66,9 +66,11 @@ class OpenSession:
                 (call.excinfo.value.__cause__ or call.excinfo.value, report.longreprtext)
             )
 
-    @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> Any:
-        """Make a bare report. pytest's own would spend longer on the traceback than on the test."""
+        """Make a bare report. pytest's own would spend longer on the traceback than on the test.
+
+        This must follow the hook by which a failure of a `unittest` case gets into `call`.
+        """
         if call.excinfo:
             self._raised.append(call.excinfo.value)
         outcome: Any = "failed" if call.excinfo else "passed"

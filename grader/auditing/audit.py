@@ -174,7 +174,8 @@ class _Auditor:
 
     def mutants(self) -> None:
         notes, counts, alive = self._notes, self.audit.counts, set()
-        for name, source in mutants(self._solution):
+        spared = answers.lines_of_others(self._course, self._task)
+        for name, source in mutants(self._solution, spared):
             if any(verdict.failure for verdict in self._try(source)):
                 kind = "killed"
             elif name in notes.equivalent:

@@ -2,7 +2,7 @@
 
 import ast
 import copy
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from grader.course.tasks import marker
 
@@ -22,12 +22,12 @@ _NOT_BEHAVIOUR = ("annotation", "returns", "exc", "bases")  # types, and the tex
 Node = ast.expr | ast.stmt
 
 
-def mutants(source: str) -> Iterator[tuple[str, str]]:
+def mutants(source: str, spared: Container[int] = ()) -> Iterator[tuple[str, str]]:
     """Each mutant's source, under a name that survives edits elsewhere: `old => new in line`."""
     lines = source.split("\n")
     tree = ast.parse(source)
     for parent, field, index, node in list(_places(tree)):
-        for change in _changes(node):
+        for change in _changes(node) if node.lineno not in spared else ():
             siblings = getattr(parent, field)
             setattr(parent, field, _replaced(siblings, index, change))
             mutated = ast.unparse(ast.fix_missing_locations(tree))

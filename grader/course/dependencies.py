@@ -8,11 +8,12 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from grader.course.model import Course
+from grader.course.model import SUITES, Course
 from grader.errors import InputError
 from grader.submission.program import Program
 from grader.submission.source import is_code
 
+_PLAIN = re.compile(rb"\brun_(?:cell|test)\b")
 _IMPORT = re.compile(r"(?m)^(?:import +|from +|%(?=matplotlib))([a-zA-Z_][\w.]*)")
 
 
@@ -35,14 +36,13 @@ def imported_libraries(files: Mapping[str, bytes]) -> list[str]:
 
 
 def libraries_of(course: Course) -> tuple[str, ...]:
-    """List what is worth importing once for a whole class, rather than for each submission."""
-    if course.is_handout or not (
-        course.dependencies or course.settings.tasks or course.settings.locked
-    ):
-        return ()
+    """List what the fork server is to import. A confined process could not read the engine."""
+    suites = (file for s in SUITES for file in course.root.glob(f"tests/{s}/**/*.py"))
+    has_plain = any(_PLAIN.search(file.read_bytes()) for file in suites)
+    names = imported_libraries(course.files) if course.dependencies or has_plain else []
     forbidden = {name for task in course.tasks.values() for name in task.forbid}
-    names = imported_libraries(course.files)
-    return (*(n for n in names if n.partition(".")[0] not in forbidden), "grader.run.plain.runner")
+    names = [name for name in names if name.partition(".")[0] not in forbidden]
+    return (*names, "grader.run.plain.runner") if has_plain else tuple(names)
 
 
 def _is_met(text: str) -> bool:

@@ -96,6 +96,8 @@ def without_markers(code: str, where: str) -> str:
         for part in filter(None, marks):
             first, last = part.lineno - 1, part.end_lineno or 0
             lines[first:last] = [_given_constant(node) or None, *[None] * (last - first - 1)]
+            if is_import and first and lines[first - 1] == "":
+                lines[first - 1] = None
     return "\n".join(line for line in lines if line is not None)
 
 

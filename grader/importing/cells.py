@@ -10,7 +10,7 @@ import nbformat
 
 from grader.course.regions import has_regions, without_regions
 from grader.errors import InputError
-from grader.importing.draft import DraftTask, identifier, literal
+from grader.importing.draft import DraftTask, literal
 from grader.submission.statements import Statement, split
 
 Cell = Any  # one of nbformat's
@@ -79,11 +79,6 @@ def call_of(code: str, above: Sequence[Cell], **options: object) -> str:
     if given := _given_to(code, above):
         arguments.append(f"given={literal(given)}")
     return "run_cell(\n" + "".join(f"        {argument},\n" for argument in arguments) + "    )"
-
-
-def unique(label: str, taken: Sequence[str]) -> str:
-    label = identifier(label) if not re.fullmatch(r"[\w-]+", label, re.ASCII) else label
-    return next(n for n in (label, *(f"{label}_{n}" for n in range(2, 9999))) if n not in taken)
 
 
 def _given_to(code: str, above: Sequence[Cell]) -> str:

@@ -4,6 +4,7 @@ import math
 import re
 import tempfile
 import time
+from collections import defaultdict
 from contextlib import closing
 from dataclasses import dataclass
 from importlib.metadata import packages_distributions
@@ -20,9 +21,9 @@ from grader.course.scaffold import refuse_unless_empty
 from grader.errors import InputError
 from grader.generated import write_whole
 from grader.importing import nbgrader, otter, project
-from grader.importing.draft import Draft
+from grader.importing.draft import Draft, DraftTask, some_of
 from grader.judge.session import GradingSession
-from grader.judge.verdicts import Verdict, run_check
+from grader.judge.verdicts import run_check
 from grader.options import RunOptions
 from grader.progress import Progress, counted, silent
 
@@ -114,38 +115,33 @@ def _write(draft: Draft, folder: Path) -> Course:
 
 def _try_out(draft: Draft, folder: Path, progress: Progress) -> None:
     """Run each test on the solution. Set those aside that fail, and time the others."""
-    tasks = [task for task in draft.tasks if task.points]
+    tasks, reasons = [task for task in draft.tasks if task.points], defaultdict(list)
     for task in tasks:
         task.seconds = _TRIAL_SECONDS
-    course = _write(draft, folder)
-    with closing(
-        GradingSession(course, course.select(()), RunOptions("cpu", hidden=True))
-    ) as session:
+    course, options = _write(draft, folder), RunOptions("cpu", hidden=True)
+    with closing(GradingSession(course, course.select(()), options)) as session:
         session.suites.collect(course.names)
         for task in counted(tasks, len(tasks), "Trying", progress):
-            declared, slowest = course.tasks[f"{Path(task.file).stem}.{task.label}"], 0.0
-            solution = session.compiler.open(declared)
-            checks = {
-                (c.hidden, c.id.rpartition("::test_")[2]): c
-                for c in session.compiler.outline(declared).checks
-            }
-            for check in task.checks:
-                start = time.monotonic()
-                verdict = run_check(
-                    replace(checks[check.hidden, check.name], may_skip=True),
-                    solution,
-                    session.suites,
-                )
-                check.skipped = _why_not(verdict)
-                slowest = slowest if check.skipped else max(slowest, time.monotonic() - start)
-                if check.skipped:
-                    draft.notes.append(f"{declared.id}: {check.name} is left out. {check.skipped}")
-            task.seconds = (
-                math.ceil(_MARGIN * slowest) if _MARGIN * slowest > Limits().seconds else 0
-            )
+            seconds = math.ceil(_MARGIN * _try_task(task, session))
+            task.seconds = seconds if seconds > Limits().seconds else 0
+            for check in (check for check in task.checks if check.skipped):
+                reasons[check.skipped].append(check.name)
+    draft.notes += (f"Left out: {some_of(names)}. {why}" for why, names in reasons.items())
 
 
-def _why_not(verdict: Verdict) -> str:
-    if failure := verdict.failure:
-        return f"The solution fails it: {' '.join((failure.detail or failure.cause).split())[:200]}"
-    return "" if verdict.ran else "It skips itself, or is expected to fail."
+def _try_task(task: DraftTask, session: GradingSession) -> float:
+    """Return how long the slowest of its checks took, among those that count."""
+    declared, slowest = session.course.tasks[f"{Path(task.file).stem}.{task.label}"], 0.0
+    solution, outline = session.compiler.open(declared), session.compiler.outline(declared)
+    checks = {(check.hidden, check.id.rpartition("::test_")[2]): check for check in outline.checks}
+    for check in task.checks:
+        start, compiled = time.monotonic(), replace(checks[check.hidden, check.name], may_skip=True)
+        verdict = run_check(compiled, solution, session.suites)
+        if failure := verdict.failure:
+            why = " ".join((failure.detail or failure.cause).split())[:200]
+            check.skipped = f"The solution fails: {why}"
+        elif not verdict.ran:
+            check.skipped = "The test skips itself, or is expected to fail."
+        else:
+            slowest = max(slowest, time.monotonic() - start)
+    return slowest

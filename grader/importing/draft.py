@@ -2,7 +2,9 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, count
 from pathlib import PurePosixPath
 
 import tomli_w
@@ -78,6 +80,16 @@ class Draft:
 
 def identifier(text: str) -> str:
     return re.sub(r"\W+", "_", text, flags=re.ASCII)
+
+
+def unique(label: str, taken: Collection[str]) -> str:
+    label = label if re.fullmatch(r"[\w-]+", label, re.ASCII) else identifier(label)
+    labels = chain([label], (f"{label}_{number}" for number in count(2)))
+    return next(candidate for candidate in labels if candidate not in taken)
+
+
+def some_of(names: Sequence[str]) -> str:
+    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if names[8:] else "")
 
 
 def literal(code: str) -> str:

@@ -13,7 +13,7 @@ from grader.course.regions import without_regions
 from grader.errors import InputError
 from grader.importing import cells
 from grader.importing.cells import Cell
-from grader.importing.draft import Draft, DraftCheck, DraftTask, identifier
+from grader.importing.draft import Draft, DraftCheck, DraftTask, identifier, unique
 
 _HIDDEN_EDGE = re.compile(r"(?im)^.*#+ *(?:BEGIN|END) HIDDEN TESTS.*\n?")
 _AUTOTEST = re.compile(r"(?m)^\s*#+ *(?:HASHED )?AUTOTEST\b")
@@ -72,7 +72,7 @@ def _task(file: str, answers: list[Cell], above: list[Cell], test: str, draft: D
     label = str(answers[-1].metadata.nbgrader.get("grade_id", "")) if answers else ""
     label = name if not label or re.fullmatch(r"cell-[0-9a-f]+", label) else label
     taken = [task.label for task in draft.tasks if task.file == file]
-    draft.tasks.append(DraftTask(file, cells.unique(label, taken), name))
+    draft.tasks.append(DraftTask(file, unique(label, taken), name))
     return draft.tasks[-1]
 
 
@@ -80,7 +80,7 @@ def _checks(code: str, at: str, points: float, above: list[Cell], draft: Draft) 
     """A cell earns its points whole. If a part is hidden, the rest is a check that earns none."""
     public, whole = without_regions(code, f"The cell {at}"), _HIDDEN_EDGE.sub("", code)
     taken = [check.name for task in draft.tasks for check in task.checks]
-    name, words, has_public = cells.unique(identifier(at), taken), f"The tests of {at}", True
+    name, words, has_public = unique(identifier(at), taken), f"The tests of {at}", True
     with suppress(SyntaxError):
         tree = ast.parse(public)
         words = (ast.get_docstring(tree) or words).partition("\n\n")[0]

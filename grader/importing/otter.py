@@ -12,7 +12,7 @@ from grader.course.model import files_under
 from grader.errors import InputError
 from grader.importing import cells
 from grader.importing.cells import Cell
-from grader.importing.draft import Draft, DraftCheck, DraftTask, identifier
+from grader.importing.draft import Draft, DraftCheck, DraftTask, identifier, unique
 from grader.submission.magics import to_python
 from grader.submission.notebooks import plain_numbers
 
@@ -118,7 +118,7 @@ def _question(
     if question.get("manual") or not tests:
         return []
     defined = cells.name_of_answer(parts["SOLUTION"], above, "\n".join(c.source for c in tests))
-    task = DraftTask(file, cells.unique(name, [task.label for task in draft.tasks]), defined)
+    task = DraftTask(file, unique(name, [task.label for task in draft.tasks]), defined)
     read = [_test(cell, assignment, above) for cell in tests]
     for number, ((config, call), worth) in enumerate(
         zip(read, _points(points, read), strict=True), 1

@@ -48,4 +48,4 @@ def _folder(course: Course, module: str) -> Path:
 
 def _name(task: Task) -> str:
     """Name a task's file. Some systems would not tell `relu` from `ReLU` without the checksum."""
-    return f"{task.name}-{zlib.crc32(task.name.encode()):08x}.msgpack.gz"
+    return f"{task.title}-{zlib.crc32(task.title.encode()):08x}.msgpack.gz"

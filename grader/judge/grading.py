@@ -174,4 +174,4 @@ def _keep_better(attempt: Attempt, retry: Attempt) -> None:
         if scoring.earned(verdicts) >= scoring.earned(attempt.verdicts[task]):
             attempt.verdicts[task] = verdicts
     attempt.notes = [n for n in attempt.notes if n.kind not in ("not_run", "more_not_run")]
-    attempt.notes += retry.notes
+    attempt.notes, attempt.rules = attempt.notes + retry.notes, retry.rules

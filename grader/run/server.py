@@ -3,7 +3,6 @@
 import builtins
 import inspect
 import io
-import multiprocessing
 import os
 import pickle
 import pkgutil
@@ -24,6 +23,7 @@ from msgspec.structs import replace
 
 from grader.case import changed_inputs, forget_scenario
 from grader.course.model import Limits
+from grader.cpython import always_fork
 from grader.run.capture import Printed, encode
 from grader.run.channel import Channel
 from grader.run.execution import Executor
@@ -62,7 +62,7 @@ def settle(config: SandboxConfig, scratch: Path, gpu: int) -> Ready:
     tempfile.tempdir = str(scratch)
     os.environ.update(dict.fromkeys(["HOME", "USERPROFILE", "TMPDIR"], str(scratch)))
     if sys.platform == "linux":  # no other kind of worker would have the student's classes
-        multiprocessing.set_start_method("fork", force=True)
+        always_fork()
     null = os.open(os.devnull, os.O_RDWR)
     for descriptor in (0, 1, 2):
         os.dup2(null, descriptor)
@@ -120,9 +120,8 @@ class Server:
         self._index = self._finder.index(names, starter.decode(errors="replace"))
         answers = self._index.answers
         lacking = {t.name for t in self._tasks if not (t.id in answers and answers[t.id].attempted)}
-        own = {
-            name: data for name, data in request.files.items() if request.starter.get(name) != data
-        }
+        given = {*request.starter.values()} - {b""} if lacking else set()
+        own = {name: data for name, data in request.files.items() if data not in given}
         strays = strays_among(own, lacking, request.modules, any_work=len(lacking) < len(names))
         self._index.notes += islice(strays, MAX_NOTES)
         with suppress(Exception):  # a name that stands for nothing fails its own task's checks

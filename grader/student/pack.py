@@ -43,7 +43,7 @@ def pack(
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         archive.comment = _MARK
         for name, file in ((str(member.path), folder / member.path) for member in members):
-            if not file.is_file() or file == out.resolve():
+            if not file.is_file() or file == out.resolve() or found.is_locked(name):
                 continue
             size, is_extra = file.stat().st_size, not (is_code(name) or is_document(name))
             if is_extra and name in given and given[name] == DataFile.of(file.read_bytes()):

@@ -1,6 +1,5 @@
 """Finding the file that answers each task, before any of the submission runs."""
 
-import ast
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,6 +15,7 @@ from grader.submission.notes import MAX_NOTES, Note
 from grader.submission.program import Program
 from grader.submission.source import Frame, Location
 from grader.submission.tampering import signs_of_tampering
+from grader.submission.uses import tasks_used
 
 _COPY = re.compile(r"(?:copy of )*(.*?)(?: ?\((\d{1,4})\))?")  # as browsers and Colab rename files
 _DEFINITION = re.compile(r"(?m)^[ \t#>`]*(?:def|class) +(\w+) *[(:](?! *self\b)")
@@ -72,7 +72,7 @@ class AnswerFinder:
         for task, module, name, arity, _ in tasks:
             for best, effort in (ranked := self.rank(module, name))[:1]:
                 location = _definition(best, name, arity)
-                uses = self._tasks_used(best, name)
+                uses = tasks_used(best, name, self.modules, {p.stem for p in self._programs})
                 found.answers[task] = Answer(best.file, location, effort > Effort.STUB, uses)
                 found.notes += _about_choice(module, name, ranked)
                 used[best] = None
@@ -130,21 +130,6 @@ class AnswerFinder:
             touched = any({name, "globals", "exec"} & statement.globals for statement in later)
             return Effort.PERHAPS if touched else Effort.STUB
         return Effort.PERHAPS if is_named and (binders or open_ended) else Effort.ABSENT
-
-    def _tasks_used(self, program: Program, name: str) -> list[str]:
-        """List the other tasks that a definition refers to, be it through helpers."""
-        owners = {task: module for module, tasks in self.modules.items() for task in tasks}
-        stems, names = {other.stem for other in self._programs} | self.modules.keys(), [name]
-        for known in names:
-            for statement in program.binders(known)[-1:]:
-                used = statement.globals
-                if statement.is_import:
-                    used = {node.name for node in statement.nodes if isinstance(node, ast.alias)}
-                elif not stems.isdisjoint(statement.mentions):  # as in `layers.softmax`
-                    pairs = (n for n in statement.nodes if isinstance(n, ast.Attribute))
-                    used = used | {n.attr for n in pairs if getattr(n.value, "id", "") in stems}
-                names += sorted(used - {*names})
-        return [f"{owners[used]}.{used}" for used in names[1:] if used in owners][:20]
 
     def _work_in(self, program: Program, module: str) -> int:
         return sum(map(program.defines, self.modules[module]))

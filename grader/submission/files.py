@@ -44,7 +44,7 @@ READ_ERRORS = (
 )
 _CODE = re.compile(r"\b(?:def|class) +\w+ *[(:]")
 _SAVED_AS_TEXT = re.compile(r"(?i)(.)(\.py|\.ipynb)\.(txt|json)$")  # by a browser, or Notepad
-_WEIGHTS = (".pt", ".pth", ".ckpt", ".safetensors", ".bin", ".npz", ".npy", ".pkl")
+WEIGHTS = (".pt", ".pth", ".ckpt", ".safetensors", ".bin", ".npz", ".npy", ".pkl")
 _LFS_POINTER = b"version https://git-lfs"
 _CLUTTER = {"__macosx", "__pycache__", "site-packages", "node_modules", "thumbs.db", "desktop.ini"}
 
@@ -284,7 +284,7 @@ class _Reader:
                     self._take_one(name, member, inside)
             except READ_ERRORS as error:  # it may be a data set or a stray, and spoils nothing else
                 self.notes.append(f"{name} was not read: {reason(error)}.")
-                if _is_work(name) or name.lower().endswith(_WEIGHTS):
+                if _is_work(name) or name.lower().endswith(WEIGHTS):
                     self.unread.append(self.notes[-1])
 
     def _take_one(self, name: str, member: Member, inside: tuple[str, ...]) -> None:
@@ -330,7 +330,7 @@ class _Reader:
         self._data_files += 1
         if self._data + member.size > MAX_DATA or self._data_files == MAX_DATA_FILES + 1:
             raise ValueError(f"data is limited to {MAX_DATA // MB} MB in {MAX_DATA_FILES:,} files")
-        if self._data_files <= MAX_DATA_FILES or name.lower().endswith(_WEIGHTS):
+        if self._data_files <= MAX_DATA_FILES or name.lower().endswith(WEIGHTS):
             self._data += member.size
             self.files[name] = member.read()
 

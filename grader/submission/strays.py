@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import PurePosixPath
 
+from grader.submission.files import WEIGHTS
 from grader.submission.notes import Note
 from grader.submission.source import is_code
 
@@ -23,7 +24,7 @@ def strays_among(
         is_empty = not data.strip(_BLANK) and stem not in ("__init__", "py")
         if is_empty and (stem in modules or not any_work):  # as a failed upload is
             yield Note("stray", None, "", file[-300:])
-        if is_code(file):
+        if is_code(file) or file.lower().endswith(WEIGHTS):
             continue
         defined = {
             name.decode() for name in _DEFINED.findall(data[:_READ_AT_MOST].replace(b"\0", b""))

@@ -98,6 +98,7 @@ class PlainRunner:
         is_assertion = isinstance(error, AssertionError | pytest.fail.Exception)
         said = str(error).strip() if is_assertion else f"{type(error).__name__}: {error}"
         detail = re.sub(r"\n\s*\n", "\n", "\n".join(filter(None, [*lines[:1], said, *lines[1:]])))
+        detail = detail.replace(f"{self._workspace.root}/", "")
         return {"verdict": "assertion" if is_assertion else "form", "detail": detail[:2000]}
 
 

@@ -1,0 +1,2 @@
+def log_softmax(x, dim):
+    return x - x.logsumexp(dim, keepdim=True)
