@@ -21,7 +21,8 @@ from benchmarks import classes, timing
 from benchmarks.classes import COMPARISON
 from benchmarks.commands import every_command
 from benchmarks.peers.graders import PEERS, prepare
-from grader.course.model import BUNDLED, Course
+from grader.course.layout import BUNDLED
+from grader.course.model import Course
 from grader.gpus import count_gpus
 
 JOBS, CLASS, SAMPLE, WHOLE_COURSES = 2, 200, 16, 6

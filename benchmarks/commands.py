@@ -11,7 +11,8 @@ from statistics import median
 import pexpect
 
 from benchmarks.classes import COMPARISON, write_class
-from grader.course.model import BUNDLED, Course
+from grader.course.layout import BUNDLED
+from grader.course.model import Course
 
 _RUNS = 5
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from grader.course.model import SUITES, Course
+from grader.course.layout import SUITES
+from grader.course.model import Course
 from grader.errors import InputError
 from grader.submission.program import Program
 from grader.submission.source import is_code

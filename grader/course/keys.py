@@ -10,7 +10,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from grader.course.model import SUITES, Course, is_suite, module_of, paths_under
+from grader.course.layout import SUITES, is_suite, module_of, paths_under
+from grader.course.model import Course
 from grader.course.secret import read_secret
 from grader.course.stubs import Stub, is_handed_out, is_whole
 from grader.course.tasks import Task
@@ -58,7 +59,7 @@ def module_keys(
     keys = {}
     for module in {task.module for task in tasks}:
         others = set(course.names) - {module}
-        own = [f for f in tests if not (is_suite(course, f) and module_of(f) in others)]
+        own = [f for f in tests if not (is_suite(course.root, f) and module_of(f) in others)]
         parts = [_sha256(course.solutions[module].encode()), _sha256(settings)]
         for file in sorted([*own, *course.root.glob(f"tests/answers/{module}.toml")]):
             parts += [_sha256(file.relative_to(course.root).as_posix().encode()), checksum(file)]

@@ -1,23 +1,30 @@
 """A course as read from its folder, without importing any of it."""
 
 import difflib
-import re
 import sys
-import tomllib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Literal
 
 import msgspec
-from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from grader.course.assignments import Assignment
-from grader.course.tasks import Count, Seconds, Task, tasks_in
+from grader.course.layout import (
+    BUNDLED,
+    PACKAGE,
+    SHARED_LIST,
+    TASK_LIST,
+    files_under,
+    is_data,
+    matches,
+    paths_under,
+)
+from grader.course.settings import Limits, Settings, read_project
+from grader.course.tasks import Task, tasks_in
 from grader.errors import InputError
 from grader.sizes import MB
 from grader.submission.documents import is_document
@@ -25,61 +32,12 @@ from grader.submission.files import DataFile, Wanted
 from grader.submission.program import Program
 from grader.submission.source import is_code
 
-PACKAGE = Path(__file__).resolve().parents[1]
-BUNDLED = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parent
-RECORDED = Path("tests/public/recorded")  # only in a handout
-TASK_LIST = RECORDED / "tasks.json"
-STARTER = RECORDED / "starter"  # a handout's own copy, since students edit `exercises/`
-SHARED_LIST = RECORDED / "shared.json"  # the large data, of which it has no second copy
-HIDDEN_PLAIN = "tests/hidden/plain"  # laid over a submission for its hidden plain checks
-SUITES = ("public", "hidden")
 MAX_SOLUTIONS = 256 * MB  # with their data, which every submission is given
 
-_CODE = re.compile(r"\.(?:py[cio]?|ipynb)\b", re.IGNORECASE)
 _WEIGHTS = (".pt", ".pth", ".ckpt", ".safetensors")
 _MOST_COPIED = MB  # of the data, for each submission. The rest is shared.
 
 Device = Literal["auto", "cpu", "cuda"]
-
-
-class Limits(Struct, frozen=True, forbid_unknown_fields=True):
-    """What one submission may use. `seconds` and `reply_mb` hold for each scenario."""
-
-    seconds: Seconds = 5
-    memory_mb: Count = 1024
-    disk_mb: Count = 256
-    reply_mb: Count = 4
-    processes: Count = 64
-
-    def of(self, task: Task) -> "Limits":
-        seconds, memory_mb = task.seconds or self.seconds, task.memory_mb or self.memory_mb
-        return replace(self, seconds=seconds, memory_mb=memory_mb)
-
-
-class Settings(Struct, frozen=True, forbid_unknown_fields=True):
-    """The `[tool.grader]` table."""
-
-    title: str = "PyTorch exercises"
-    modules: tuple[str, ...] = ()
-    hidden_share: Annotated[float, Meta(gt=0, lt=1)] = 0.6
-    feedback: Literal["safe", "full"] = "safe"
-    limits: Limits = Limits()
-    assignments: dict[str, Assignment] = {}
-    given: tuple[str, ...] = ()  # patterns of files that are handed out whole
-    locked: tuple[str, ...] = ()  # the same, but a student's own copy never counts
-    regions: Annotated[tuple[str, ...], Meta(max_length=2)] = ()  # the marks around an answer
-    tasks: dict[str, dict[str, dict[str, Any]]] = {}  # by file and name, in place of `@task`
-
-    def __post_init__(self) -> None:
-        if len(self.regions) == 1 or not all(self.regions):
-            raise ValueError("regions takes two texts: of the line before an answer, and after it")
-
-    @property
-    def full_feedback(self) -> bool:
-        return self.feedback == "full"
-
-
-_Project = tuple[Settings, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -108,7 +66,7 @@ class Course:
     @classmethod
     def _among(cls, roots: Sequence[Path]) -> "Iterator[Course]":
         for root in roots:
-            if project := _read_project(root / "pyproject.toml"):
+            if project := read_project(root / "pyproject.toml"):
                 yield cls._read(root.resolve(), *project)
 
     @classmethod
@@ -261,58 +219,11 @@ class Course:
                 raise InputError(f"The assignment {name} requires cuda, but {lack}.")
 
 
-def module_of(file: Path) -> str:
-    """`test_layers.py` checks the module `layers`."""
-    return file.stem.removeprefix("test_")
-
-
-def is_suite(course: Course, file: Path) -> bool:
-    """Tell whether a file under `tests/` has tests that the judge runs itself."""
-    others = (course.root / HIDDEN_PLAIN, course.root / RECORDED)
-    return file.match("test_*.py") and not any(map(file.is_relative_to, others))
-
-
-def matches(file: str, patterns: Iterable[str]) -> bool:
-    """Tell whether a path fits a pattern, or lies in a folder that does."""
-    return any(fnmatchcase(file, p) or fnmatchcase(file, f"{p.rstrip('/')}/*") for p in patterns)
-
-
-def is_data(file: str) -> bool:
-    """Tell whether a file is not code. A copy such as `a.py.bak` or `a.py~` is code."""
-    return not _CODE.search(Path(file).name)
-
-
-def paths_under(folder: Path) -> list[Path]:
-    """List the files in a folder, without bytecode and dotfiles."""
-    names = (file.relative_to(folder) for file in sorted(folder.rglob("*")) if file.is_file())
-    return [
-        folder / n for n in names if not any(p[0] == "." or p == "__pycache__" for p in n.parts)
-    ]
-
-
-def files_under(root: Path, folder: str = ".") -> dict[str, bytes]:
-    """Read the files in a folder of `root`, by their paths from `root`."""
-    return {f.relative_to(root).as_posix(): f.read_bytes() for f in paths_under(root / folder)}
-
-
 def read_task_list(handout: Path) -> list[Task]:
     try:
         return msgspec.json.decode((handout / TASK_LIST).read_bytes(), type=list[Task])
     except msgspec.DecodeError as error:
         raise InputError(f"{handout / TASK_LIST}: {error}. Restore it from the handout.") from None
-
-
-def _read_project(file: Path) -> _Project | None:
-    """Return a course's settings and dependencies. The engine's own are not a course's."""
-    if not file.is_file():
-        return None
-    try:
-        whole = tomllib.loads(file.read_text("utf-8-sig"))
-        table, project = whole.get("tool", {}).get("grader"), whole.get("project", {})
-        needs = () if "grader" in project.get("scripts", {}) else project.get("dependencies", ())
-        return None if table is None else msgspec.convert((table, needs), _Project)
-    except (ValueError, msgspec.ValidationError) as error:
-        raise InputError(f"{file}: {str(error).replace('$[0]', '$')}") from None
 
 
 def _read_solutions(folder: Path, settings: Settings) -> tuple[dict[str, str], list[Task]]:

@@ -11,8 +11,10 @@ import msgspec
 import tomli_w
 
 from grader.course.keys import mentioned_files
-from grader.course.model import BUNDLED, PACKAGE, Course, Settings, files_under
+from grader.course.layout import BUNDLED, PACKAGE, files_under
+from grader.course.model import Course
 from grader.course.secret import read_secret
+from grader.course.settings import Settings
 from grader.course.tasks import Task
 
 # The sample course stays out of both: its solution is also that of every course made from it.

@@ -7,7 +7,8 @@ from pathlib import Path
 import msgspec
 
 from grader.course.exercises import build
-from grader.course.model import BUNDLED, Course, files_under, module_of
+from grader.course.layout import BUNDLED, files_under, module_of
+from grader.course.model import Course
 from grader.errors import InputError
 from grader.generated import write_whole
 

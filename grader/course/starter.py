@@ -1,11 +1,12 @@
 """The files that students start from, over which each submission is laid."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
+from grader.course.layout import STARTER, files_under, is_data, matches
 from grader.course.lessons import handed_out
-from grader.course.model import STARTER, Course, files_under, is_data, matches
-from grader.course.regions import refuse_markers, without_regions
+from grader.course.model import Course
+from grader.course.regions import has_regions, refuse_markers, without_regions
 from grader.course.stubs import Stub, is_handed_out, is_whole, without_markers
 from grader.course.tasks import Task
 from grader.errors import InputError
@@ -18,16 +19,9 @@ def starter_files(course: Course, tasks: Collection[Task]) -> dict[str, bytes]:
     later = {task.file for task in course.tasks.values()} - {task.file for task in tasks}
     names = (file for file in course.files if file not in later and _is_in_starter(course, file))
     files = {file: starter_file(course, file, tasks) for file in names}
-    for task in (task for task in tasks if not task.written and is_whole(course, task.file)):
-        solution = Program(task.file, course.files[task.file])
-        bare = "\n".join(without_markers(cell, task.file) for cell in solution.cells)
-        stub = Program(task.file, files[task.file])
-        is_same = stub.defines(task.name) and stub.syntax_of(task.name) == Program(
-            "", bare.encode()
-        ).syntax_of(task.name)
-        if is_same:
-            fix = "Put its answer between ### BEGIN SOLUTION and ### END SOLUTION"
-            raise InputError(f"solutions/{task.file} would hand out {task.name} as it is. {fix}.")
+    for task in course.tasks.values():
+        if task.file in files and not task.written and is_whole(course, task.file):
+            _refuse_answer(task, course.files[task.file], files[task.file], course.settings.regions)
     return files
 
 
@@ -60,6 +54,16 @@ def starter_of(course: Course) -> dict[str, bytes]:
             if _is_in_starter(course, file):
                 files[file] = starter_file(course, file, tasks)
     return files
+
+
+def _refuse_answer(task: Task, solution: bytes, stub: bytes, marks: Sequence[str]) -> None:
+    """Raise if a file that is handed out whole has no region, or none in a task's definition."""
+    ours, theirs = Program(task.file, solution), Program(task.file, stub)
+    bare = "\n".join(without_markers(cell, task.file) for cell in ours.cells)
+    is_same = theirs.syntax_of(task.name) == Program("", bare.encode()).syntax_of(task.name)
+    if (is_same and theirs.defines(task.name)) or not has_regions(ours.text, marks):
+        fix = "Put its answer between ### BEGIN SOLUTION and ### END SOLUTION"
+        raise InputError(f"solutions/{task.file} would hand out {task.name} as it is. {fix}.")
 
 
 def _is_in_starter(course: Course, file: str) -> bool:

@@ -13,7 +13,8 @@ import tokenize
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from grader.course.model import Course, matches
+from grader.course.layout import matches
+from grader.course.model import Course
 from grader.course.regions import has_regions
 from grader.course.tasks import Definition, Task, marker
 from grader.errors import InputError

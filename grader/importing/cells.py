@@ -44,6 +44,12 @@ def hide_whole(cell: Cell, option: str = "") -> None:
         cell.source = f"{edge.format('BEGIN', option)}\n{cell.source}\n{edge.format('END', '')}"
 
 
+def answer_cell() -> Cell:
+    """Return a cell for the answer to a question that has none."""
+    hide_whole(cell := nbformat.v4.new_markdown_cell(""))
+    return cell
+
+
 def mark_question(cell: Cell, name: str, points: float) -> None:
     words = (
         f"question {re.sub(r'[^A-Za-z0-9_-]', '_', name)}: {points:g} point{'s' * (points != 1)}"

@@ -16,8 +16,9 @@ from packaging.utils import canonicalize_name
 
 from grader.course.dependencies import imported_libraries
 from grader.course.exercises import build
-from grader.course.model import Course, Limits
+from grader.course.model import Course
 from grader.course.scaffold import refuse_unless_empty
+from grader.course.settings import Limits
 from grader.errors import InputError
 from grader.generated import write_whole
 from grader.importing import nbgrader, otter, project

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 import tomli_w
 
-from grader.course.model import HIDDEN_PLAIN
+from grader.course.layout import HIDDEN_PLAIN
 
 
 @dataclass

@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import nbformat
-
-from grader.course.model import files_under
+from grader.course.layout import files_under
 from grader.course.regions import without_regions
 from grader.errors import InputError
 from grader.importing import cells
@@ -48,8 +46,7 @@ def _convert(old: list[Cell], file: str, draft: Draft) -> list[Cell]:
             raise InputError(f"{file} has AUTOTEST lines, which are not tests yet. {fix}.")
         new.append(cell)
         if role.get("task"):
-            new.append(answer := nbformat.v4.new_markdown_cell(""))
-            cells.hide_whole(answer)
+            new.append(answer := cells.answer_cell())
             cells.mark_question(answer, name, points)
         elif role.get("solution"):
             cells.hide_whole(cell)

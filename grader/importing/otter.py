@@ -3,12 +3,14 @@
 import ast
 import re
 from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from grader.course.model import files_under
+from grader.course.layout import files_under
 from grader.errors import InputError
 from grader.importing import cells
 from grader.importing.cells import Cell
@@ -16,52 +18,142 @@ from grader.importing.draft import Draft, DraftCheck, DraftTask, identifier, uni
 from grader.submission.magics import to_python
 from grader.submission.notebooks import plain_numbers
 
-_EDGE = re.compile(
-    r"(?i)# *(ASSIGNMENT CONFIG|(BEGIN|END) (QUESTION|PROMPT|SOLUTION|TESTS)) *(\n|$)"
-)
-_TEST_CONFIG = re.compile(
-    r"""(?is)\s*["']{3} *# BEGIN TEST CONFIG(.*?)["']{3};? *# END TEST CONFIG *"""
-)
-_COMMENT = r"(?i)\s*#+ *{} *(#* *\n|$)"
+_PARTS = "QUESTION|PROMPT|SOLUTION|TESTS"
+_EDGE = re.compile(rf"(?i)# *(?:ASSIGNMENT CONFIG|(BEGIN|END) ({_PARTS})) *(?:\n|$)")
+_QUOTES = "[\"']{3};? *"
+_TEST_CONFIG = re.compile(rf"(?is)\s*{_QUOTES}# BEGIN TEST CONFIG(.*?){_QUOTES}# END TEST CONFIG *")
+_HIDDEN, _IGNORE = (re.compile(rf"(?i)\s*#+ *{word} *(#* *\n|$)") for word in ("HIDDEN", "IGNORE"))
 
 Config = dict[str, Any]
 
 
 def is_source(data: bytes) -> bool:
-    return b'"# BEGIN QUESTION' in data
+    return bool(re.search(rb'(?:"|\\n)# BEGIN QUESTION', data))
 
 
 def read(path: Path) -> Draft:
-    notebook, draft = cells.read_notebook(path), Draft(path.stem)
-    file, new = cells.file_name(path), list[Cell]()
-    assignment, question, part, parts = Config(), Config(), "", defaultdict[str, list[Cell]](list)
+    master = _Master(path)
+    notebook = cells.read_notebook(path)
     for cell in notebook.cells:
-        text = _boundary(cell)
-        if not (edge := _EDGE.match(text)):
-            if not re.match(_COMMENT.format("IGNORE"), cell.source):
-                parts[part].append(cell)
-                new += [] if part == "TESTS" else [cell]
-        elif not edge[2]:
-            assignment = _config(text, path)
-            if shared := assignment.get("config_file"):
-                assignment = (
-                    _config((path.parent / shared).read_text("utf-8-sig"), path) | assignment
-                )
-        elif edge[3].upper() != "QUESTION":
-            part = edge[3].upper() if edge[2].upper() == "BEGIN" else ""
-        elif edge[2].upper() == "BEGIN":
-            question, parts = _config(text, path), defaultdict(list)
-        else:
-            new += _question(question, parts, assignment, new, file, draft)
-            question = {}
-    if question or part:
-        raise InputError(f"{path}: a question or one of its parts is opened and never closed.")
-    _take_files(assignment, path.parent, draft)
-    draft.files[file], draft.title = (
-        cells.saved(notebook, new),
-        str(assignment.get("name", path.stem)),
-    )
-    return draft
+        master.take(cell)
+    if master.question:
+        raise InputError(f"{path}: a question is opened and never closed.")
+    master.take_files()
+    master.draft.files[master.file] = cells.saved(notebook, master.cells)
+    return master.draft
+
+
+class _Master:
+    """Takes a notebook's cells in turn. `cells` are those that stay in it."""
+
+    def __init__(self, path: Path) -> None:
+        self.draft, self.file, self._folder = Draft(path.stem), cells.file_name(path), path.parent
+        self.cells: list[Cell] = []
+        self._assignment, self.question, self._part = Config(), Config(), ""
+        self._parts = defaultdict[str, list[Cell]](list)  # of the question
+
+    def take(self, cell: Cell) -> None:
+        edge = _EDGE.match(text := _boundary(cell))
+        match edge and [(word or "").upper() for word in edge.groups()]:
+            case None if not _IGNORE.match(cell.source):
+                self._parts[self._part].append(cell)
+                if self._part != "TESTS":
+                    self.cells.append(cell)
+            case ["", ""]:
+                shared = _config(text).get("config_file")
+                common = (self._folder / shared).read_text("utf-8-sig") if shared else ""
+                self._assignment = _config(common) | _config(text)
+                self.draft.title = str(self._assignment.get("name", self.draft.title))
+            case ["BEGIN", "QUESTION"]:
+                self.question, self._parts = _config(text), defaultdict(list)
+            case ["END", "QUESTION"]:
+                self._end_question()
+                self.question, self._part = {}, ""
+            case [side, part]:
+                self._part = part if side == "BEGIN" else ""
+
+    def take_files(self) -> None:
+        assignment, folder, draft = self._assignment, self._folder, self.draft
+        for name in (Path(name).as_posix() for name in assignment.get("files") or []):
+            if not (folder / name).exists() or not (folder / name).resolve().is_relative_to(folder):
+                raise InputError(f"The assignment's file {name} is not in {folder}.")
+            draft.files |= files_under(folder, name) or {name: (folder / name).read_bytes()}
+            draft.given.append(name)
+        if isinstance(needs := assignment.get("requirements") or [], str):
+            needs = (folder / needs).read_text("utf-8-sig").splitlines()
+        draft.requirements += needs
+        scales = ("points", "points_possible", "score_threshold")
+        unused = [key for key in ("autograder_files", "plugins") if assignment.get(key)]
+        for key in [*unused, *filter(self._generate.get, scales)]:
+            draft.notes.append(f"The setting {key} has no counterpart, and is left out.")
+
+    @property
+    def _generate(self) -> Config:
+        return found if isinstance(found := self._assignment.get("generate"), dict) else {}
+
+    def _end_question(self) -> None:
+        name, points = str(self.question.get("name", "")), self.question.get("points")
+        prompts, answers = self._parts["PROMPT"], self._parts["SOLUTION"]
+        if not name or not isinstance(points, int | float | None):
+            raise InputError(f"A question needs a name, and a number for points: {self.question}")
+        for cell in (cell for cell in answers if cell.cell_type != "code"):
+            cell.source = re.sub(r"# ?SOLUTION\b", "Solution", cell.source)  # a heading
+            cells.hide_whole(cell, " NO PROMPT" if prompts else "")
+        if self.question.get("manual"):
+            if not prompts + answers:
+                self.cells.append(answer := cells.answer_cell())
+                answers.append(answer)
+            for cell in prompts + answers:
+                cells.mark_question(cell, name, 1 if points is None else points)
+        elif tests := [cell for cell in self._parts["TESTS"] if cell.cell_type == "code"]:
+            defined = cells.name_of_answer(answers, self.cells, "\n".join(c.source for c in tests))
+            task = DraftTask(self.file, unique(name, [t.label for t in self.draft.tasks]), defined)
+            task.checks = self._checks(task.label, tests, points)
+            self.draft.tasks.append(task)
+            if task.points and not all(check.hidden for check in task.checks):
+                self.cells.append(cells.check_cell(task))
+
+    def _checks(self, label: str, tests: list[Cell], whole: float | None) -> list[DraftCheck]:
+        configs, codes = zip(*map(_split, tests), strict=True)
+        checks, name = list[DraftCheck](), identifier(label)
+        for config, code, cell, points in zip(
+            configs, codes, tests, _points(whole, configs), strict=True
+        ):
+            number, hidden = len(checks) + 1, bool(config.get("hidden"))
+            words = (not hidden and config.get("failure_message")) or f"Test {number} of {label}"
+            call = self._call(code, cell)
+            checks.append(DraftCheck(f"{name}_{number}", str(words), hidden, points, [call]))
+        if not self.question.get("all_or_nothing"):
+            return checks
+        public = [replace(check, points=0) for check in checks if not check.hidden]
+        points, calls = sum(check.points for check in checks), [check.calls[0] for check in checks]
+        hidden = len(public) < len(checks)
+        return [*public, DraftCheck(f"{name}_all", "Passes all its tests", hidden, points, calls)]
+
+    def _call(self, code: str, cell: Cell) -> str:
+        """Return the call that runs a test, and expects what its cell once showed and printed."""
+        try:
+            last = ast.parse(to_python(code)).body[-1]
+        except (SyntaxError, IndexError):
+            raise InputError(f"This test is empty, or is not Python:\n{code[:300]}") from None
+        results = (output for output in cell.outputs if output.output_type == "execute_result")
+        shows = plain_numbers("".join(result.data.get("text/plain", "") for result in results))
+        prints = "".join(output.text for output in cell.outputs if output.get("name") == "stdout")
+        match last:
+            case ast.FunctionDef():
+                names = ("globals()" if part.arg == "env" else part.arg for part in last.args.args)
+                code = f"{code.rstrip()}\n\n{last.name}({', '.join(names)})"
+            case ast.Expr(ast.Compare()) if shows in ("True", ""):
+                above = code.split("\n")[: last.lineno - 1]
+                code, shows = "\n".join([*above, f"assert {ast.unparse(last)}"]), ""
+            case ast.Expr() if not (
+                cell.outputs or cell.execution_count or re.search("assert|test", code)
+            ):
+                raise InputError(f"This test has no output. Run the notebook and save it:\n{code}")
+        seed, seeding = self._generate.get("seed"), self._assignment.get("seed") or {}
+        if seeding.get("variable"):
+            seed = {seeding["variable"]: seeding["autograder_value"]}
+        return cells.call_of(code, self.cells, shows=shows, prints=prints.strip(), seed=seed)
 
 
 def _boundary(cell: Cell) -> str:
@@ -70,122 +162,26 @@ def _boundary(cell: Cell) -> str:
     return str(cell.source.lstrip() if cell.cell_type == "raw" else fenced[1] if fenced else "")
 
 
-def _config(text: str, path: Path | str) -> Config:
+def _config(text: str) -> Config:
     try:
         return dict(yaml.safe_load(text) or {})
     except (yaml.YAMLError, ValueError, TypeError) as error:
-        raise InputError(f"{path} has settings that are not YAML: {error}") from None
+        raise InputError(f"The notebook has settings that are not YAML: {error}") from None
 
 
-def _take_files(assignment: Config, folder: Path, draft: Draft) -> None:
-    for name in assignment.get("files") or []:
-        if not (folder / name).exists() or not (folder / name).resolve().is_relative_to(folder):
-            raise InputError(f"The assignment's file {name} is not in {folder}.")
-        found = files_under(folder, name) or {Path(name).as_posix(): (folder / name).read_bytes()}
-        draft.files |= found
-        draft.given.append(Path(name).as_posix())
-    needs = assignment.get("requirements") or []
-    draft.requirements += (
-        (folder / needs).read_text("utf-8-sig").splitlines() if isinstance(needs, str) else needs
-    )
-    generate = assignment["generate"] if isinstance(assignment.get("generate"), dict) else {}
-    unused = [key for key in ("autograder_files", "plugins") if assignment.get(key)]
-    unused += [key for key in ("points", "points_possible", "score_threshold") if generate.get(key)]
-    draft.notes += (f"The setting {key} has no counterpart, and is left out." for key in unused)
-
-
-def _question(
-    question: Config,
-    parts: dict[str, list[Cell]],
-    assignment: Config,
-    above: list[Cell],
-    file: str,
-    draft: Draft,
-) -> list[Cell]:
-    """Convert a question's cells where they stand, and return those that are to follow them."""
-    name, points = str(question.get("name", "")), question.get("points")
-    if not name or not isinstance(points, int | float | None):
-        raise InputError(
-            f"{file}: a question needs a name, and a number for its points: {question}"
-        )
-    for cell in (cell for cell in parts["SOLUTION"] if cell.cell_type != "code"):
-        cell.source = re.sub(r"# ?SOLUTION\b", "Solution", cell.source)  # as a heading
-        cells.hide_whole(cell, " NO PROMPT" if parts["PROMPT"] else "")
-    tests = [cell for cell in parts["TESTS"] if cell.cell_type == "code"]
-    if question.get("manual"):
-        for cell in [*parts["PROMPT"], *parts["SOLUTION"]]:
-            cells.mark_question(cell, name, 1 if points is None else points)
-    if question.get("manual") or not tests:
-        return []
-    defined = cells.name_of_answer(parts["SOLUTION"], above, "\n".join(c.source for c in tests))
-    task = DraftTask(file, unique(name, [task.label for task in draft.tasks]), defined)
-    read = [_test(cell, assignment, above) for cell in tests]
-    for number, ((config, call), worth) in enumerate(
-        zip(read, _points(points, read), strict=True), 1
-    ):
-        words = config.get("failure_message") if not config.get("hidden") else ""
-        name, words = (
-            f"{identifier(task.label)}_{number}",
-            str(words or f"Test {number} of {task.label}"),
-        )
-        task.checks.append(DraftCheck(name, words, bool(config.get("hidden")), worth, [call]))
-    if question.get("all_or_nothing"):
-        every = DraftCheck(
-            f"{identifier(task.label)}_all",
-            "Passes all of its tests",
-            any(c.hidden for c in task.checks),
-            task.points,
-            [call for _, call in read],
-        )
-        for check in task.checks:
-            check.points = 0
-        task.checks = [*(check for check in task.checks if not check.hidden), every]
-    draft.tasks.append(task)
-    return [cells.check_cell(task)] if task.points else []
-
-
-def _points(whole: float | None, tests: list[tuple[Config, str]]) -> list[float]:
-    """Share out a question's points as otter does, among tests of which some state their own."""
-    stated = [config.get("points") for config, _ in tests]
-    taken = sum(points or 0 for points in stated)
-    left = whole - taken if whole is not None else 0 if taken else 1
-    return [round(left / stated.count(None), 9) if points is None else points for points in stated]
-
-
-def _test(cell: Cell, assignment: Config, above: list[Cell]) -> tuple[Config, str]:
-    """Return a test cell's settings, and the call that runs it and expects what it once showed."""
-    code, config = cell.source, Config()
-    if hidden := re.match(_COMMENT.format("HIDDEN"), code):
+def _split(test: Cell) -> tuple[Config, str]:
+    """Return a test's settings and its code."""
+    code, config = test.source, Config()
+    if hidden := _HIDDEN.match(code):
         code, config = code[hidden.end() :], {"hidden": True}
     if found := _TEST_CONFIG.match(code):
-        code, config = code[found.end() :], config | _config(found[1], "A test")
-    try:
-        last = ast.parse(to_python(code)).body[-1]
-    except (SyntaxError, IndexError):
-        raise InputError(f"This test is empty, or is not Python:\n{cell.source[:300]}") from None
-    shows = plain_numbers(
-        "".join(
-            o.data.get("text/plain", "") for o in cell.outputs if o.output_type == "execute_result"
-        )
-    )
-    prints = "".join(output.text for output in cell.outputs if output.get("name") == "stdout")
-    if isinstance(last, ast.FunctionDef):
-        names = ("globals()" if a.arg == "env" else a.arg for a in last.args.args)
-        code = f"{code.rstrip()}\n\n{last.name}({', '.join(names)})"
-    elif (
-        isinstance(last, ast.Expr) and isinstance(last.value, ast.Compare) and shows in ("True", "")
-    ):
-        code, shows = (
-            "\n".join([*code.split("\n")[: last.lineno - 1], f"assert {ast.unparse(last)}"]),
-            "",
-        )
-    elif isinstance(last, ast.Expr) and not (
-        cell.outputs or cell.execution_count or re.search("assert|test", code)
-    ):
-        raise InputError(
-            f"This test has no output to expect. Run the notebook and save it:\n{code}"
-        )
-    generate, seeding = assignment.get("generate"), assignment.get("seed") or {}
-    seed = generate.get("seed") if isinstance(generate, dict) else None
-    seed = {seeding["variable"]: seeding["autograder_value"]} if seeding.get("variable") else seed
-    return config, cells.call_of(code, above, shows=shows, prints=prints.strip(), seed=seed)
+        code, config = code[found.end() :], config | _config(found[1])
+    return config, code
+
+
+def _points(whole: float | None, configs: Sequence[Config]) -> list[float]:
+    """Share out a question's points as otter does, among tests of which some state their own."""
+    stated = [config.get("points") for config in configs]
+    taken = sum(points or 0 for points in stated)
+    left = max(0, whole - taken) if whole is not None else 0 if taken else 1
+    return [round(left / stated.count(None), 9) if points is None else points for points in stated]

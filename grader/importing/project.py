@@ -13,7 +13,7 @@ from grader.errors import InputError
 from grader.importing.draft import Draft, DraftCheck, DraftTask, identifier, some_of, unique
 from grader.importing.hiding import hide_answers, without_tests
 from grader.importing.suite import HIDDEN_PATH, Definition, Test, is_of_suite, tests_in
-from grader.submission.files import folder_members, is_clutter
+from grader.submission.members import folder_members, is_clutter
 from grader.submission.source import source_of
 
 _BUILT = re.compile(r"(?:build|dist|venv|env|[^/]*\.egg-info)/")

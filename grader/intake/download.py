@@ -12,7 +12,8 @@ from grader.intake.entries import Entry
 from grader.intake.roster import Person, System
 from grader.intake.systems import KnownNames, Upload
 from grader.intake.unpack import unpack
-from grader.submission.files import ARCHIVES, Submission, Wanted, is_clutter, printable, read_parts
+from grader.submission.files import Submission, Wanted, read_parts
+from grader.submission.members import ARCHIVES, is_clutter, printable
 from grader.submission.source import is_code
 
 _READERS: dict[System, Callable[[list[Path], KnownNames], Iterator[Upload]]] = {

@@ -17,7 +17,7 @@ from dateutil import parser
 from grader.errors import InputError
 from grader.intake.entries import Entry
 from grader.intake.roster import Person
-from grader.submission.files import printable
+from grader.submission.members import printable
 
 _CANVAS_IDS = re.compile(r"(?=_(\d+)_(?:(\d+)_(.+)|(?:text|link)\.html)$)")
 _CANVAS_ANONYMOUS = re.compile(r"(LATE_)?anon_([^_]+)_(\d+)_(.+)")

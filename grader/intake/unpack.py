@@ -7,8 +7,8 @@ from pathlib import Path
 from grader.errors import InputError
 from grader.intake.decoding import Decoder
 from grader.sizes import MB
-from grader.submission import files
-from grader.submission.files import ARCHIVES, Member, is_clutter
+from grader.submission import files, members
+from grader.submission.members import ARCHIVES, Member, is_clutter
 
 MAX_CLASS_ENTRIES = 1_000_000
 MAX_CLASS_BYTES = 32 * 1024 * MB
@@ -27,9 +27,9 @@ def unpack(source: Path, folder: Path, decoder: Decoder) -> dict[Path, str]:
     refused, size = dict[Path, str](), 0
     try:
         with source.open("rb") as stream:
-            names = files.unmarked_names(stream) if source.suffix.lower() == ".zip" else b""
+            names = members.unmarked_names(stream) if source.suffix.lower() == ".zip" else b""
             encoding = decoder.encoding_of(names, f"The names in {source.name} were")
-            for count, member in enumerate(files.archive_members(stream, source.name, encoding)):
+            for count, member in enumerate(members.archive_members(stream, source.name, encoding)):
                 if count > MAX_CLASS_ENTRIES or size > MAX_CLASS_BYTES:
                     most = f"{MAX_CLASS_ENTRIES:,} files or {MAX_CLASS_BYTES // MB:,} MB"
                     raise InputError(f"{source} is too large: it has more than {most}.")
@@ -39,10 +39,10 @@ def unpack(source: Path, folder: Path, decoder: Decoder) -> dict[Path, str]:
                     written, problem = _copy(member, target)
                     size += written
                     refused |= {target: problem} if problem else {}
-    except files.READ_ERRORS as error:
+    except members.READ_ERRORS as error:
         if getattr(error, "errno", None) == errno.ENOSPC:
             raise
-        raise InputError(f"{source} cannot be read: {files.reason(error)}.") from None
+        raise InputError(f"{source} cannot be read: {members.reason(error)}.") from None
     return refused
 
 
@@ -50,12 +50,12 @@ def _copy(member: Member, target: Path) -> tuple[int, str]:
     """Write a member, and return its size and any reason to refuse it."""
     is_metadata = target.name == "submission_metadata.yml"
     most = _MAX_METADATA if is_metadata else files.size_limit(target.name)
-    problem, data = files.danger(member), b""
+    problem, data = members.danger(member), b""
     try:
         if member.open and not problem and member.size <= most:
             data = member.read()
-    except files.READ_ERRORS as error:
-        problem = f"{files.printable(member.path)} cannot be read: {files.reason(error)}."
+    except members.READ_ERRORS as error:
+        problem = f"{members.printable(member.path)} cannot be read: {members.reason(error)}."
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with target.open("wb") as copy:
@@ -65,5 +65,5 @@ def _copy(member: Member, target: Path) -> tuple[int, str]:
     except OSError as error:
         if error.errno not in _BAD_NAME:
             raise
-        problem = f"{files.printable(member.path)[:200]} cannot be unpacked: {error.strerror}."
+        problem = f"{members.printable(member.path)[:200]} cannot be unpacked: {error.strerror}."
     return len(data), problem

@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from grader.course.keys import Key
-from grader.course.model import RECORDED, Course
+from grader.course.layout import RECORDED
+from grader.course.model import Course
 from grader.course.tasks import Task
 from grader.errors import InputError
 from grader.generated import write_whole

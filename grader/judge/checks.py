@@ -8,7 +8,8 @@ from typing import Any
 import pytest
 from msgspec.structs import replace
 
-from grader.course.model import Course, module_of
+from grader.course.layout import module_of
+from grader.course.model import Course
 from grader.course.secret import derive_seed
 from grader.errors import InputError
 from grader.judge.compiled import Check

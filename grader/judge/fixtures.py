@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 import cloudpickle
 import pytest
 
-from grader.course.model import HIDDEN_PLAIN, RECORDED, SUITES, Course, files_under
+from grader.course.layout import HIDDEN_PLAIN, RECORDED, SUITES, files_under
+from grader.course.model import Course
 from grader.errors import GraderFault, InputError
 from grader.judge.checks import check_of
 from grader.judge.compare import Tolerance

@@ -30,7 +30,8 @@ from grader.run.messages import ImportRules, Open
 from grader.run.process import StudentProcess, free_memory
 from grader.sizes import MB
 from grader.submission.documents import Part, parts_of
-from grader.submission.files import Submission, printable
+from grader.submission.files import Submission
+from grader.submission.members import printable
 from grader.submission.selection import Scope
 
 S = TypeVar("S")

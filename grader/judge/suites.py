@@ -7,7 +7,8 @@ from contextlib import redirect_stderr, redirect_stdout
 
 import pytest
 
-from grader.course.model import SUITES, Course, is_suite, module_of
+from grader.course.layout import SUITES, is_suite, module_of
+from grader.course.model import Course
 from grader.errors import GraderFault, InputError
 from grader.judge import fixtures
 from grader.judge.compiled import Check
@@ -27,7 +28,7 @@ class Suites:
             return
         self.close()
         found = (f for suite in SUITES for f in sorted((root / "tests" / suite).rglob("test_*.py")))
-        if not (files := [str(f) for f in found if module_of(f) in wanted and is_suite(course, f)]):
+        if not (files := [str(f) for f in found if module_of(f) in wanted and is_suite(root, f)]):
             raise InputError(f"{root / 'tests' / 'public'} has no test_{min(wanted)}.py.")
         patch = self._session.stack.enter_context(pytest.MonkeyPatch.context())
         own = {"tests", "conftest", *(path.stem for path in root.glob("tests/public/*"))}

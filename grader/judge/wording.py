@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from grader.course.model import Limits
+from grader.course.settings import Limits
 from grader.course.tasks import Task
 from grader.judge.compare import Difference, Path, family
 from grader.judge.exceptions import explain

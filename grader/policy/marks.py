@@ -40,23 +40,22 @@ def ask_for_marks(out: Path, unmarked: Sequence[tuple[str, str, str]]) -> None:
     if not unmarked:
         return
     sheet = table_of(out, MARKS)
-    listed = {
-        (r.get("student").lstrip("'0"), r.get("task"), r.get("answer")) for r in rows_of(out, MARKS)
-    }
-    new = sorted(
-        (task, student, answer)
-        for student, task, answer in unmarked
-        if (student.lstrip("0"), task, answer) not in listed
-    )
-    cells = (
-        {"student": f"'{s}" if s[0] in "=+-@" else s, "task": t, "answer": a} for t, s, a in new
-    )
-    rows = [[row.get(column, "") for column in sheet.columns] for row in cells]
+    listed = {_key(r.get("student"), r.get("task"), r.get("answer")) for r in rows_of(out, MARKS)}
+    rows = []
+    for student, task, answer in sorted(unmarked, key=lambda asked: asked[1]):
+        if _key(student, task, answer) not in listed:
+            name = f"'{student}" if student[0] in "=+-@" else student
+            cells = {"student": name, "task": task, "answer": answer}
+            rows.append([cells.get(column, "") for column in sheet.columns])
     if rows and "answer" in sheet.columns and not sheet.path.read_bytes().startswith(b"PK"):
+        longer = replace(sheet, table=sheet.table + rows)
         try:
-            write_whole(sheet.path, replace(sheet, table=sheet.table + rows).to_bytes())
+            data = longer.to_bytes()
         except UnicodeError:  # a new id does not fit the encoding in which it was saved
-            wider = replace(
-                sheet, table=sheet.table + rows, encoding="utf-8-sig", byte_order_mark=""
-            )
-            write_whole(sheet.path, wider.to_bytes())
+            data = replace(longer, encoding="utf-8-sig", byte_order_mark="").to_bytes()
+        write_whole(sheet.path, data)
+
+
+def _key(student: str, task: str, answer: str) -> tuple[str, ...]:
+    """Return what tells a row, also after a spreadsheet has dropped an id's leading zeros."""
+    return student.lstrip("'0").casefold(), task.casefold(), answer.casefold()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from grader.course.model import Settings
+from grader.course.settings import Settings
 from grader.generated import GeneratedFiles, write_whole
 from grader.policy.students import Student
 from grader.reports.pages import render, report_page

@@ -10,7 +10,7 @@ from urllib import parse
 import jinja2
 from markupsafe import Markup
 
-from grader.course.model import BUNDLED
+from grader.course.layout import BUNDLED
 from grader.points import points
 from grader.reports import drawing, text
 from grader.results import Result, quote

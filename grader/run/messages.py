@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Raw, Struct
 
-from grader.course.model import Limits
+from grader.course.settings import Limits
 from grader.course.tasks import Task
 from grader.sizes import MB
 from grader.submission.files import DataFile

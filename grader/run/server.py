@@ -22,7 +22,7 @@ import torch
 from msgspec.structs import replace
 
 from grader.case import changed_inputs, forget_scenario
-from grader.course.model import Limits
+from grader.course.settings import Limits
 from grader.cpython import always_fork
 from grader.run.capture import Printed, encode
 from grader.run.channel import Channel

@@ -11,7 +11,8 @@ from grader.options import RunOptions
 from grader.progress import Progress, silent
 from grader.results import Result
 from grader.student import live
-from grader.submission.files import printable, read_submission
+from grader.submission.files import read_submission
+from grader.submission.members import printable
 
 
 def check(

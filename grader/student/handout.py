@@ -13,18 +13,10 @@ from msgspec.structs import replace
 
 from grader.course.assignments import Assignment
 from grader.course.exercises import exercise_files
-from grader.course.model import (
-    SHARED_LIST,
-    STARTER,
-    TASK_LIST,
-    Course,
-    Device,
-    Settings,
-    files_under,
-    module_of,
-    read_task_list,
-)
+from grader.course.layout import SHARED_LIST, STARTER, TASK_LIST, files_under, module_of
+from grader.course.model import Course, Device, read_task_list
 from grader.course.packaging import handout_engine, requirement
+from grader.course.settings import Settings
 from grader.course.starter import starter_files
 from grader.course.tasks import Task
 from grader.errors import InputError

@@ -23,7 +23,8 @@ from grader.options import RunOptions
 from grader.reports.pages import inline_feedback
 from grader.results import Result
 from grader.run.launch import Launcher
-from grader.submission.files import Submission, is_clutter, read_tree, with_written_files
+from grader.submission.files import Submission, read_tree, with_written_files
+from grader.submission.members import is_clutter
 from grader.submission.notebooks import Cell, notebook_of
 from grader.submission.source import is_code
 

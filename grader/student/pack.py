@@ -7,7 +7,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from grader.course.model import Course, Device, is_data, matches
+from grader.course.layout import is_data, matches
+from grader.course.model import Course, Device
 from grader.course.starter import starter_of
 from grader.errors import InputError
 from grader.generated import write_whole
@@ -16,7 +17,8 @@ from grader.results import Result
 from grader.sizes import MB
 from grader.student.checking import check
 from grader.submission.documents import is_document
-from grader.submission.files import MAX_DATA, MAX_DATA_FILES, DataFile, folder_members, is_clutter
+from grader.submission.files import MAX_DATA, MAX_DATA_FILES, DataFile
+from grader.submission.members import folder_members, is_clutter
 from grader.submission.source import is_code
 
 _MARK = b"Made by grader pack."

@@ -18,7 +18,8 @@ from grader.reports.terminal import relative_path, say, show_task
 from grader.reports.text import MARKS, label
 from grader.results import Result, TaskResult
 from grader.student.hints import next_hints
-from grader.submission.files import is_clutter, read_submission
+from grader.submission.files import read_submission
+from grader.submission.members import is_clutter
 
 _BAR = 30
 

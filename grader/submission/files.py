@@ -3,66 +3,46 @@
 This runs on the trusted side. It follows no link, unpacks nothing to disk and parses no code.
 """
 
-import bz2
-import copy
 import hashlib
 import io
-import lzma
-import os
 import posixpath
 import re
-import stat
-import tarfile
-import zipfile
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import islice
-from pathlib import Path, PurePosixPath
-from typing import IO, Any, Literal, NamedTuple, cast
+from pathlib import Path
+from typing import NamedTuple
 
-from grader.cpython import BoundedTarInfo
 from grader.errors import InputError
 from grader.sizes import MB
 from grader.submission.documents import Part, is_document, parts_of
+from grader.submission.members import (
+    ARCHIVES,
+    MAX_ENTRIES,
+    READ_ERRORS,
+    Member,
+    archive_members,
+    danger,
+    disk_member,
+    folder_members,
+    is_clutter,
+    printable,
+    reason,
+)
 from grader.submission.notebooks import cells_of, is_notebook, notebook_of, written_files
 from grader.submission.source import is_code
 
 MAX_SOURCE = 8 * MB  # all the code together
 MAX_DATA, MAX_DATA_FILES = 256 * MB, 2000  # all the other files, without the course's own data
 MAX_ARCHIVES = 512 * MB  # what has to be unpacked to reach them
-MAX_ENTRIES = 100_000
 MAX_NESTING = 3  # archives inside archives
 
-ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 MAX_SIZES = {".py": 1 * MB, ".ipynb": 128 * MB} | dict.fromkeys(ARCHIVES, 512 * MB)
-READ_ERRORS = (
-    *(OSError, EOFError, RuntimeError, ValueError),
-    *(zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError),
-)
 _CODE = re.compile(r"\b(?:def|class) +\w+ *[(:]")
 _SAVED_AS_TEXT = re.compile(r"(?i)(.)(\.py|\.ipynb)\.(txt|json)$")  # by a browser, or Notepad
 WEIGHTS = (".pt", ".pth", ".ckpt", ".safetensors", ".bin", ".npz", ".npy", ".pkl")
 _LFS_POINTER = b"version https://git-lfs"
-_CLUTTER = {"__macosx", "__pycache__", "site-packages", "node_modules", "thumbs.db", "desktop.ini"}
-
-
-@dataclass(frozen=True)
-class Member:
-    """A file in a folder or an archive. Links and devices cannot be opened."""
-
-    path: PurePosixPath
-    size: int
-    open: Callable[[], IO[Any] | None] | None
-    packed: Literal["zip", "tar", ""] = ""
-
-    def read(self) -> bytes:
-        stream = self.open and self.open()
-        assert stream
-        with stream:
-            return bytes(stream.read(self.size))
 
 
 class DataFile(NamedTuple):
@@ -105,14 +85,12 @@ def read_parts(parts: dict[Path, str], wanted: Wanted) -> Submission:
             if path.is_dir() and not path.is_symlink():
                 reader.take(folder_members(path))
             elif (
-                len(parts) == 1
-                and name.lower().endswith(ARCHIVES)
-                and _disk_member(path, name).open
+                len(parts) == 1 and name.lower().endswith(ARCHIVES) and disk_member(path, name).open
             ):
                 with path.open("rb") as archive:
                     reader.take(archive_members(archive, name))
             else:
-                reader.take(iter([_disk_member(path, name or path.name)]))
+                reader.take(iter([disk_member(path, name or path.name)]))
     except READ_ERRORS as error:
         return Submission(
             problem=f"{printable(name or path.name)} cannot be read: {reason(error)}."
@@ -137,7 +115,7 @@ def read_tree(paths: list[Path], wanted: Wanted) -> dict[str, bytes]:
             if path.is_dir():
                 reader.take(folder_members(path), (path.name,))
             else:
-                reader.take(iter([_disk_member(path.resolve(), path.name)]))
+                reader.take(iter([disk_member(path.resolve(), path.name)]))
     return reader.files
 
 
@@ -164,97 +142,9 @@ def _without_handout(files: dict[str, bytes]) -> dict[str, bytes]:
     return {name: data for name, data in files.items() if not name.startswith(ours)}
 
 
-def reason(error: Exception) -> str:
-    return printable(getattr(error, "strerror", None) or error).partition("\n")[0].rstrip(":.")
-
-
-def danger(member: Member) -> str:
-    """Say why an archive that holds this is refused. A virtual environment's links are let be."""
-    path = member.path
-    if member.packed and (path.is_absolute() or ".." in path.parts):
-        return f"The archive is refused: {printable(path)[:200]} would escape its folder."
-    harmless = any(map(is_clutter, path.parts)) or path.parent.name == "bin" or path.name == "lib64"
-    if member.packed and not member.open and not harmless:
-        return f"The archive is refused: {printable(path)[:200]} is a link, not a file."
-    return ""
-
-
 def size_limit(name: str) -> int:
     """Return the most that a file of this kind may hold."""
     return next((size for end, size in MAX_SIZES.items() if name.lower().endswith(end)), MAX_DATA)
-
-
-def is_clutter(name: str) -> bool:
-    return name.startswith(".") or name.lower() in _CLUTTER
-
-
-def printable(name: object) -> str:
-    """A file name as text, even if the system could not decode it."""
-    return str(name).encode(errors="backslashreplace").decode()
-
-
-def archive_members(archive: IO[bytes], name: str, encoding: str = "") -> Iterator[Member]:
-    """List an archive. `encoding` is that of the names which a zip does not mark as UTF-8."""
-    if name.lower().endswith(".zip"):
-        with zipfile.ZipFile(archive) as zipped:
-            for info in zipped.infolist():
-                if not info.filename.endswith(("/", "\\")):
-                    link = stat.S_ISLNK(info.external_attr >> 16)
-                    is_utf8 = info.flag_bits & 0x800 or not encoding
-                    text = info.filename if is_utf8 else _raw_name(info).decode(encoding, "replace")
-                    opener = None if link else partial(_open_zipped, zipped, info)
-                    yield Member(
-                        PurePosixPath(text.replace("\\", "/")), info.file_size, opener, "zip"
-                    )
-    else:
-        with tarfile.open(fileobj=archive, tarinfo=BoundedTarInfo) as tar:
-            for entry in tar:
-                extract = partial(tar.extractfile, entry) if entry.isreg() else None
-                if not entry.isdir():
-                    yield Member(PurePosixPath(entry.name), entry.size, extract, "tar")
-                elif len(tar.members) > MAX_ENTRIES:  # type: ignore[attr-defined]
-                    raise ValueError(f"it has more than {MAX_ENTRIES:,} entries")
-
-
-def unmarked_names(archive: IO[bytes]) -> bytes:
-    """Return the names that a zip does not mark as UTF-8, one to a line."""
-    with zipfile.ZipFile(archive) as zipped:
-        return b"\n".join(_raw_name(i) for i in zipped.infolist() if not i.flag_bits & 0x800)
-
-
-def _raw_name(info: zipfile.ZipInfo) -> bytes:
-    return info.orig_filename.encode("cp437")
-
-
-def _open_zipped(zipped: zipfile.ZipFile, info: zipfile.ZipInfo) -> IO[bytes]:
-    """Open a member. With any method but deflate, zipfile would unpack a bomb all at once."""
-    if info.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        return zipped.open(info)
-    if info.compress_type != zipfile.ZIP_BZIP2:
-        raise ValueError("it uses an unusual compression method")
-    packed = copy.copy(info)
-    packed.compress_type, packed.file_size = zipfile.ZIP_STORED, info.compress_size
-    del packed.CRC  # which is that of the unpacked bytes
-    return cast(IO[bytes], bz2.open(zipped.open(packed)))
-
-
-def folder_members(folder: Path) -> Iterator[Member]:
-    def refuse(error: OSError) -> None:
-        raise error
-
-    for parent, folders, files in os.walk(folder, onerror=refuse):
-        folders[:] = sorted(name for name in folders if not is_clutter(name))
-        if "pyvenv.cfg" in files and Path(parent) != folder:
-            folders.clear()
-            continue
-        for file in (Path(parent, name) for name in sorted(files)):
-            yield _disk_member(file, file.relative_to(folder).as_posix())
-
-
-def _disk_member(file: Path, name: str) -> Member:
-    status = file.lstat()
-    opener = partial(file.open, "rb") if stat.S_ISREG(status.st_mode) else None
-    return Member(PurePosixPath(name), status.st_size, opener)
 
 
 class _Reader:

@@ -15,7 +15,7 @@ import msgspec
 import nbformat
 import torch
 
-from grader.course.model import Limits
+from grader.course.settings import Limits
 from grader.course.tasks import Task
 from grader.errors import InputError
 from grader.intake.download import read_class
