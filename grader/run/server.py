@@ -122,7 +122,8 @@ class Server:
         lacking = {t.name for t in self._tasks if not (t.id in answers and answers[t.id].attempted)}
         given = {*request.starter.values()} - {b""} if lacking else set()
         own = {name: data for name, data in request.files.items() if data not in given}
-        strays = strays_among(own, lacking, request.modules, any_work=len(lacking) < len(names))
+        modules = [module for module, defined in request.modules.items() if defined]
+        strays = strays_among(own, lacking, modules, any_work=len(lacking) < len(names))
         self._index.notes += islice(strays, MAX_NOTES)
         with suppress(Exception):  # a name that stands for nothing fails its own task's checks
             self._guard.learn([n for t in self._tasks if t.name not in lacking for n in t.forbid])

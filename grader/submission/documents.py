@@ -20,6 +20,8 @@ from grader.submission.source import text_of
 QUESTION = re.compile(r"(?m)^ *(?:<!--|#) *question +([\w-]+): *(\d*\.?\d+) points? *(?:-->)? *$")
 MAX_PARTS, MAX_TEXT, MAX_FIGURES = 10_000, 20_000, 8_000_000  # the last two for each answer
 
+_LEAST_ALIKE = 0.25  # of its given parts, for a file with another name to count
+_REWORDING = 5  # characters by which a prompt may grow without holding an answer
 _PLACEHOLDER = re.compile(r"YOUR (?:CODE|ANSWER) HERE|Type your answer here")
 _FIGURE = re.compile(r"""!\[[^\]]*\]\(<?([^)>"]+)|<img[^>]+src=["']([^"']+)""")
 _IMAGES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".svg": "svg+xml"}
@@ -61,23 +63,53 @@ def find_answer(
     """Find the answer to a question of `file`, whose starter has the `given` parts."""
     own = [n for n, part in enumerate(given) if question in dict(QUESTION.findall(part.text))]
     prompt = next((p.text for p in reversed(given[: own[0]]) if not p.is_code), "")
-    fixed = [
-        n if n in own or _PLACEHOLDER.search(p.text) else _words(p) for n, p in enumerate(given)
-    ]
     untouched, found = {_words(part) for part in given[own[0] : own[-1] + 1]}, []
+    namesakes = [name for name in documents if _base_name(name) == _base_name(file)]
+    kindred = [name for name in documents if name.lower().endswith(file[-3:])]
     for name, parts in documents.items():
-        matcher = SequenceMatcher(None, [*map(_words, parts)], fixed, autojunk=False)
-        pairs = [
-            (a + n, b + n) for a, b, size in matcher.get_matching_blocks() for n in range(size)
-        ]
-        start = max((theirs + 1 for theirs, ours in pairs if ours < own[0]), default=0)
-        end = min((theirs for theirs, ours in pairs if ours > own[-1]), default=len(parts))
-        new = [p for p in parts[start:end] if p.figures or _words(p) not in {"", *untouched}]
-        is_named = posixpath.basename(name).lower() == posixpath.basename(file).lower()
-        if new and (is_named or 2 * len(pairs) >= len(given) - len(own)):
-            found += [(name, _with_linked_figures(part, name, read)) for part in new]
+        span, likeness = _span(parts, given, own)
+        if name in namesakes or likeness >= _LEAST_ALIKE or kindred == [name]:
+            new = (part for part in span if part.figures or _words(part) not in {"", *untouched})
+            found += [(name, _as_shown(part, name, read)) for part in new]
     names = ", ".join(dict.fromkeys(name for name, _ in found))
     return WrittenAnswer(prompt[:MAX_TEXT], names, _within_limits([part for _, part in found]))
+
+
+def _span(parts: Sequence[Part], given: Sequence[Part], own: list[int]) -> tuple[list[Part], float]:
+    """Return the parts that stand for the `own` ones, and the share of given parts that are kept."""
+    theirs = [*map(_words, parts)]
+    fixed = {n: _words(p) for n, p in enumerate(given) if n not in own and not _is_blank(p)}
+    numbers, matcher = [*fixed], SequenceMatcher(None, theirs, [*fixed.values()], autojunk=False)
+    blocks = matcher.get_matching_blocks()
+    places = {numbers[b + step]: a + step for a, b, size in blocks for step in range(size)}
+    start = max((place + 1 for number, place in places.items() if number < own[0]), default=0)
+    end = min((place for number, place in places.items() if number > own[-1]), default=len(parts))
+    before = [fixed[n] for n in numbers if n < own[0]][-1:]
+    for text in before:  # a reworded prompt is a bound too, unless an answer was typed into it
+        if (place := _closest(text, theirs, range(start, end))) is not None:
+            start = place + (len(theirs[place]) < len(text) + _REWORDING)
+    for text in [fixed[n] for n in numbers if n > own[-1]][:1]:
+        if (place := _closest(text, theirs, range(start, end))) is not None:
+            end = place
+    return list(parts[start:end]), len(places) / max(1, len(fixed))
+
+
+def _closest(text: str, texts: Sequence[str], among: range) -> int | None:
+    """Return the place of the only text that begins much as this one does, if there is one."""
+    matcher, found = SequenceMatcher(None, b=text[:200], autojunk=False), []
+    for place in among[:200]:
+        matcher.set_seq1(texts[place][: min(len(text), 200)])
+        if matcher.quick_ratio() > 0.85 and matcher.ratio() > 0.85:
+            found.append(place)
+    return found[0] if len(found) == 1 and len(text) > 20 else None
+
+
+def _is_blank(part: Part) -> bool:
+    return not _words(part) or bool(_PLACEHOLDER.search(part.text))
+
+
+def _base_name(name: str) -> str:
+    return posixpath.basename(name).lower()
 
 
 def _words(part: Part) -> str:
@@ -106,7 +138,8 @@ def _joined(text: object) -> str:
     return "".join(map(str, text)) if isinstance(text, list) else str(text)
 
 
-def _with_linked_figures(part: Part, document: str, read: Callable[[str], bytes]) -> Part:
+def _as_shown(part: Part, document: str, read: Callable[[str], bytes]) -> Part:
+    """Return a part with the figures that it links to, and without the question's mark."""
     figures = list(part.figures)
     for link in map("".join, _FIGURE.findall(part.text[:MAX_TEXT])[:50]):
         path = posixpath.normpath(
@@ -114,7 +147,7 @@ def _with_linked_figures(part: Part, document: str, read: Callable[[str], bytes]
         )
         if (kind := _IMAGES.get(posixpath.splitext(path)[1].lower())) and (data := read(path)):
             figures.append(f"data:image/{kind};base64,{base64.b64encode(data).decode()}")
-    return Part(part.text, part.is_code, part.output, tuple(figures))
+    return Part(QUESTION.sub("", part.text).strip("\n"), part.is_code, part.output, tuple(figures))
 
 
 def _within_limits(parts: Sequence[Part]) -> tuple[Part, ...]:

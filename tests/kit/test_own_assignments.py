@@ -243,6 +243,27 @@ def test_a_trained_model_is_scored_on_labels_that_it_cannot_read(tmp_path):
         assert file.read_bytes()[-200:] not in text_under(handout) + text_under(graded.out)
 
 
+PROMPTS = ["Why does the loss rise so quickly?", "What would you change about the network?"]
+REPORTS = {
+    "in place": [PROMPTS[0], "One.", "More.", PROMPTS[1], "Two."],
+    "reworded": [f"1. {PROMPTS[0]}", "One.", "More.", f"2. {PROMPTS[1]}", "Two."],
+    "placeholders kept": [PROMPTS[0], "YOUR ANSWER HERE", "One.", "More.", PROMPTS[1], "Two."],
+}
+
+
+@pytest.mark.parametrize("paragraphs", REPORTS.values(), ids=REPORTS)
+def test_each_written_answer_is_found_under_its_question(tmp_path, paragraphs):
+    source = "".join(
+        f"{prompt}\n\n<!-- question q{n}: 1 point -->\nYOUR ANSWER HERE\n\n"
+        for n, prompt in enumerate(PROMPTS)
+    )
+    course = write(small_course(tmp_path), {"solutions/report.md": source})
+    write(tmp_path / "work", {"My Report.md": "\r\n\r\n".join(paragraphs)})
+    result = grader.check(submission=tmp_path / "work", course=course)
+    found = [[part.text for part in task.answer.parts] for task in result.tasks]
+    assert found == [["One.", "More."], ["Two."]]
+
+
 def test_pack_holds_the_weights_and_names_what_it_cannot(tmp_path):
     course = example("trained-model", tmp_path)
     assert "model.pt" in grader.pack(tmp_path / "a.zip", course=course).notes[0]
