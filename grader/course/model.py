@@ -23,11 +23,12 @@ from grader.course.layout import (
     matches,
     paths_under,
 )
+from grader.course.regions import figures_of_answers
 from grader.course.settings import Limits, Settings, read_project
 from grader.course.tasks import Task, tasks_in
 from grader.errors import InputError
 from grader.sizes import MB
-from grader.submission.documents import is_document
+from grader.submission.documents import IMAGES, is_document
 from grader.submission.files import DataFile, Wanted
 from grader.submission.program import Program
 from grader.submission.source import is_code
@@ -134,7 +135,15 @@ class Course:
     def is_withheld(self, file: str) -> bool:
         """Tell whether data may be part of the answer, as weights are unless they are given."""
         is_weights = file.endswith(_WEIGHTS) and not self.is_given(file)
-        return is_weights or matches(file, self.hands_in)
+        return is_weights or self.is_made_by_students(file)
+
+    def is_made_by_students(self, file: str) -> bool:
+        is_figure = file.lower().endswith((*IMAGES, ".pdf")) and not self.is_given(file)
+        return matches(file, self.hands_in) or (is_figure and Path(file).name in self._figures)
+
+    @cached_property
+    def _figures(self) -> set[str]:
+        return figures_of_answers(self.files, self.settings.regions)
 
     def is_locked(self, file: str) -> bool:
         is_answer = any(task.file == file for task in self.tasks.values())

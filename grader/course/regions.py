@@ -1,9 +1,14 @@
 """Taking the solution regions out of a text, in nbgrader's spellings and in otter's."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import PurePosixPath
 
 from grader.errors import InputError
+from grader.submission.documents import links_to_figures
+from grader.submission.notebooks import cells_of
+from grader.submission.source import is_code, text_of
 
 CODE_HERE, ANSWER_HERE = "# YOUR CODE HERE", "YOUR ANSWER HERE"
 
@@ -12,6 +17,7 @@ _EDGE = re.compile(rf"(?i)\s*(?:#+|<!--|===)\s*(BEGIN|END) +({_KINDS})( +NO PROM
 _ON_ONE_LINE = re.compile(r"(\s*)([^\s#].*?)\s*# ?(SOLUTION(?: NO PROMPT)?|SEED)\s*")
 _ASSIGNED = re.compile(r"""[\w.,\s*]+(?:\[[^=]*\])?(?::[^=]+)?\s*[-+*/@]?=(?!=)""")
 _PROMPT_QUOTE = re.compile(r"""(?i)\s*(?:"{3}|'{3});?\s*# ?(?:BEGIN|END) PROMPT\s*""")
+_SAVED_FIGURE = re.compile(r"""savefig\(\s*["']([^"']+)""")
 _ANY_MARKER = re.compile(  # also those that are misspelled, or that share a line with code
     r"(?i:(?:#|<!--|===)[ *]*(?:BEGIN|START|END)[ _-]*(?:OF )?(?:SOLU|HIDDEN[ _-]TEST|MARK SC))"
     r"|# ?SOLUTION\b|# ?(?:BEGIN|END) PROMPT"
@@ -54,6 +60,28 @@ def without_regions(
         raise InputError(f"{where}: a solution region is opened and never closed.")
     refuse_markers("\n".join(kept), where)
     return "\n".join(kept)
+
+
+def figures_of_answers(files: Mapping[str, bytes], own_marks: Sequence[str]) -> set[str]:
+    """Return the names of the images that only solution regions show, or save."""
+    whole, shown = set[str](), set[str]()
+    for name, data in files.items():
+        with suppress(InputError, ValueError):  # such a file is refused when it is handed out
+            for text, prose in _texts(name, data):
+                links = links_to_figures(text, text) if prose else _SAVED_FIGURE.findall(text)
+                whole |= {PurePosixPath(link).name for link in links}
+                given = without_regions(text, name, own_marks, prose)
+                given = given if prose else _SAVED_FIGURE.sub("", given)
+                shown |= {*links_to_figures(given, given), *re.findall(r"[\w.-]+", given)}
+    return whole - {PurePosixPath(link).name for link in shown}
+
+
+def _texts(name: str, data: bytes) -> list[tuple[str, bool]]:
+    """Return the texts in a file that can have regions, and whether each is prose."""
+    if name.endswith(".ipynb"):
+        return [(cell.text, cell.cell_type != "code") for cell in cells_of(data)]
+    is_prose = name.endswith(".md")
+    return [(text_of(data.decode(errors="replace")), is_prose)] if is_prose or is_code(name) else []
 
 
 def refuse_markers(text: str, where: str) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
-from grader.course.layout import STARTER, files_under, is_data, matches
+from grader.course.layout import STARTER, files_under, is_data
 from grader.course.lessons import handed_out
 from grader.course.model import Course
 from grader.course.regions import has_regions, refuse_markers, without_regions
@@ -69,7 +69,7 @@ def _refuse_answer(task: Task, solution: bytes, stub: bytes, marks: Sequence[str
 def _is_in_starter(course: Course, file: str) -> bool:
     if is_code(file):
         return is_handed_out(course, file)
-    if not is_data(file) or matches(file, course.hands_in):
+    if not is_data(file) or course.is_made_by_students(file):
         return False
     if course.is_withheld(file):
         fix = f'Name it in a task\'s hands_in, or hand it out with given = ["{file}"]'

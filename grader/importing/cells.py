@@ -67,15 +67,30 @@ def check_cell(task: DraftTask) -> Cell:
 
 
 def name_of_answer(answers: Sequence[Cell], above: Sequence[Cell], tests: str) -> str:
-    """Choose the name by which an answer is found: one that it defines and its tests use."""
-    words, stubs = set(re.findall(r"\w+", tests)), {s.syntax for s in _statements(above, True)}
+    """Choose the name by which an answer is found: best one that it binds and its tests read."""
+    stubs, own_names = {s.syntax for s in _statements(above, True)}, _bound_first(tests)
+    read = set(re.findall(r"\w+", tests)) - own_names
     own = [s for s in _statements(answers) if s.syntax not in stubs and not s.is_import]
-    variables = [s for s in _statements(above) if not s.defines]  # an answer may only change one
-    for statements, wanted in [(own, words), (own, None), (variables, words), (variables, None)]:
+    variables = [s for s in _statements(above) if isinstance(s.node, ast.Assign | ast.AnnAssign)]
+    choices = [(own, read), (variables, read), (own, None), (_statements(above), None)]
+    for statements, wanted in choices:  # an answer may only change a variable that it was given
         for statement in sorted(statements, key=lambda s: (s.defines, s.line), reverse=True):
-            if names := sorted(statement.binds & (wanted or statement.binds) - {"*"}):
+            if names := sorted(
+                statement.binds & (statement.binds if wanted is None else wanted) - {"*"}
+            ):
                 return names[0]
     raise InputError(f"This test follows no answer that defines anything:\n{tests[:300]}")
+
+
+def _bound_first(code: str) -> set[str]:
+    """Return the names that some code binds before it reads them."""
+    read, bound = set[str](), set[str]()
+    for statement in split([code], ""):
+        read |= statement.globals - statement.binds - bound
+        if isinstance(statement.node, ast.Assign | ast.AugAssign):
+            read |= {getattr(node, "id", "") for node in ast.walk(statement.node.value)} - bound
+        bound |= statement.binds - read
+    return bound
 
 
 def call_of(code: str, above: Sequence[Cell], **options: object) -> str:
@@ -107,5 +122,6 @@ def _given_to(code: str, above: Sequence[Cell]) -> str:
 
 def _statements(cells: Sequence[Cell], as_handed_out: bool = False) -> list[Statement]:
     texts = [cell.source for cell in cells if cell.cell_type == "code"]
-    texts = [without_regions(text, "A cell") if as_handed_out else text for text in texts]
+    if as_handed_out:
+        texts = [without_regions(text, f"The cell that begins {text[:60]!r}") for text in texts]
     return split(texts, "")

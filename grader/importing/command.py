@@ -29,17 +29,10 @@ from grader.options import RunOptions
 from grader.progress import Progress, counted, silent
 
 _TRIAL_SECONDS, _MARGIN = 120, 10  # a task gets this many times what its slowest test took
-_OURS = {
-    "torch",
-    "numpy",
-    "pytest",
-    "psutil",
-    "ipython",
-    "otter-grader",
-    "otter",
-    "nbgrader",
-    "google",
-}
+_NOT_NEEDED = re.compile(  # the grader brings these, or only an author's own tools use them
+    r"torch|numpy|pytest(-.*)?|psutil|ipython|otter(-grader)?|nbgrader|google|pip|setuptools|wheel"
+    r"|mypy|pyright|pre-commit|black|ruff|isort|flake8.*|pylint|sphinx.*|jupyter(lab)?|notebook"
+)
 
 
 @dataclass(frozen=True)
@@ -58,9 +51,7 @@ def import_course(
     draft.requirements = _requirements(draft)
     with tempfile.TemporaryDirectory(prefix="grader-import-") as trial:
         _try_out(draft, Path(trial), progress)
-        _write(
-            draft, Path(trial, "final")
-        )  # whatever is refused is refused before `folder` is touched
+        _write(draft, Path(trial, "final"))  # so that a refusal leaves `folder` untouched
     return Imported(_write(draft, folder), draft.notes)
 
 
@@ -99,15 +90,21 @@ def _requirements(draft: Draft) -> list[str]:
             needs |= {canonicalize_name(Requirement(line).name): line} if line else {}
         except InvalidRequirement:
             draft.notes.append(f"The requirement {line} names no package, and is left out.")
-    if not (needs and draft.locked):  # a project that declares any has declared them all
+    if not needs or any(name.endswith(".ipynb") for name in draft.files):  # a project's are whole
         installed = packages_distributions()
         for name in imported_libraries(draft.files | draft.hidden_files):
             package = installed.get(top := name.partition(".")[0], [top])[0]
             needs.setdefault(canonicalize_name(package), package)
-    return [line for name, line in needs.items() if name not in _OURS]
+    own = {
+        canonicalize_name(part.removesuffix(".py")) for n in draft.files for part in n.split("/")
+    }
+    return [line for n, line in needs.items() if not (n in own or _NOT_NEEDED.fullmatch(n))]
 
 
 def _write(draft: Draft, folder: Path) -> Course:
+    if not any(task.points for task in draft.tasks) and not draft.has_questions:
+        why = " ".join(draft.notes) or "Give its tests or its questions some points."
+        raise InputError(f"Nothing in {draft.title} earns points. {why}")
     for name, data in draft.course_files().items():
         write_whole(folder / name, data)
     build(course=folder)

@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 import tomli_w
 
 from grader.course.layout import HIDDEN_PLAIN
+from grader.submission.documents import QUESTION, is_document, parts_of
 
 
 @dataclass
@@ -45,6 +46,11 @@ class Draft:
     locked: list[str] = field(default_factory=list)
     requirements: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # for the instructor
+
+    @property
+    def has_questions(self) -> bool:
+        parts = (p for n, data in self.files.items() if is_document(n) for p in parts_of(n, data))
+        return any(QUESTION.search(part.text) for part in parts)
 
     def course_files(self) -> dict[str, bytes]:
         files = {f"solutions/{name}": data for name, data in self.files.items()}

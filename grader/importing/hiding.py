@@ -1,6 +1,7 @@
 """Marking the solution regions of a file that has none, and cutting hidden tests out of a suite."""
 
 import ast
+import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 
@@ -10,7 +11,7 @@ _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 def hide_answers(code: str, wanted: Collection[str], private: Collection[str]) -> str:
     """Put all of a file in regions but its imports, and the heads of the `wanted` definitions.
 
-    Imports of the `private` modules are hidden too.
+    A wanted constant is kept whole. Imports of the `private` modules are hidden too.
     """
     tree = ast.parse(code)
     if _shares_lines(tree, code.split("\n")):
@@ -19,9 +20,8 @@ def hide_answers(code: str, wanted: Collection[str], private: Collection[str]) -
     kinds = [" NO PROMPT"] * len(lines)  # of the region that each line is in; "" in a body
     for node in tree.body:
         is_import = isinstance(node, ast.Import | ast.ImportFrom)
-        if is_import and not {*ast.unparse(node).replace(".", " ").replace(",", " ").split()} & {
-            *private
-        }:
+        is_shown = is_import and {*re.findall(r"\w+", ast.unparse(node))}.isdisjoint(private)
+        if is_shown or any(ast.unparse(name) in wanted for name in getattr(node, "targets", [])):
             kinds[node.lineno - 1 : node.end_lineno] = ["kept"] * _length(node)
         elif isinstance(node, (*_FUNCTIONS, ast.ClassDef)) and node.name in wanted:
             for first, last, kind in _parts(node, lines):

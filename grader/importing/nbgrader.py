@@ -22,10 +22,10 @@ def is_source(data: bytes) -> bool:
 
 
 def read(folder: Path, notebooks: Sequence[Path]) -> Draft:
-    """Everything beside the notebooks is handed out, as nbgrader does."""
+    """Everything beside the notebooks is handed out, and replaces a student's copy."""
     files = {n: data for n, data in files_under(folder).items() if folder / n not in notebooks}
     others = [name for name in files if not is_source(files[name])]
-    draft = Draft(folder.name, {name: files[name] for name in others}, given=others)
+    draft = Draft(folder.name, {name: files[name] for name in others}, locked=others)
     for path in notebooks:
         notebook, file = cells.read_notebook(path), cells.file_name(path)
         draft.files[file] = cells.saved(notebook, _convert(notebook.cells, file, draft))

@@ -25,6 +25,7 @@ _TEST_CONFIG = re.compile(rf"(?is)\s*{_QUOTES}# BEGIN TEST CONFIG(.*?){_QUOTES}#
 _HIDDEN, _IGNORE = (re.compile(rf"(?i)\s*#+ *{word} *(#* *\n|$)") for word in ("HIDDEN", "IGNORE"))
 
 Config = dict[str, Any]
+Points = float | list[float] | None  # of a question, or of each of its tests
 
 
 def is_source(data: bytes) -> bool:
@@ -78,7 +79,7 @@ class _Master:
             if not (folder / name).exists() or not (folder / name).resolve().is_relative_to(folder):
                 raise InputError(f"The assignment's file {name} is not in {folder}.")
             draft.files |= files_under(folder, name) or {name: (folder / name).read_bytes()}
-            draft.given.append(name)
+            (draft.given if (folder / name).is_dir() else draft.locked).append(name)  # as in otter
         if isinstance(needs := assignment.get("requirements") or [], str):
             needs = (folder / needs).read_text("utf-8-sig").splitlines()
         draft.requirements += needs
@@ -92,9 +93,16 @@ class _Master:
         return found if isinstance(found := self._assignment.get("generate"), dict) else {}
 
     def _end_question(self) -> None:
-        name, points = str(self.question.get("name", "")), self.question.get("points")
+        name = str(self.question.get("name", ""))
+        points: Any = self.question.get("points")
         prompts, answers = self._parts["PROMPT"], self._parts["SOLUTION"]
-        if not name or not isinstance(points, int | float | None):
+        tests = [cell for cell in self._parts["TESTS"] if cell.cell_type == "code"]
+        if isinstance(points, dict) and isinstance(each := points.get("each", 1), int | float):
+            points = each * len(tests)
+        is_listed = isinstance(points, list) and len(points) == len(tests) > 0
+        if not name or not all(
+            isinstance(p, int | float | None) for p in (points if is_listed else [points])
+        ):
             raise InputError(f"A question needs a name, and a number for points: {self.question}")
         for cell in (cell for cell in answers if cell.cell_type != "code"):
             cell.source = re.sub(r"# ?SOLUTION\b", "Solution", cell.source)  # a heading
@@ -104,8 +112,10 @@ class _Master:
                 self.cells.append(answer := cells.answer_cell())
                 answers.append(answer)
             for cell in prompts + answers:
-                cells.mark_question(cell, name, 1 if points is None else points)
-        elif tests := [cell for cell in self._parts["TESTS"] if cell.cell_type == "code"]:
+                cells.mark_question(
+                    cell, name, sum(_points(points, [{}] * (len(tests) if is_listed else 1)))
+                )
+        elif tests:
             defined = cells.name_of_answer(answers, self.cells, "\n".join(c.source for c in tests))
             task = DraftTask(self.file, unique(name, [t.label for t in self.draft.tasks]), defined)
             task.checks = self._checks(task.label, tests, points)
@@ -113,7 +123,7 @@ class _Master:
             if task.points and not all(check.hidden for check in task.checks):
                 self.cells.append(cells.check_cell(task))
 
-    def _checks(self, label: str, tests: list[Cell], whole: float | None) -> list[DraftCheck]:
+    def _checks(self, label: str, tests: list[Cell], whole: Points) -> list[DraftCheck]:
         configs, codes = zip(*map(_split, tests), strict=True)
         checks, name = list[DraftCheck](), identifier(label)
         for config, code, cell, points in zip(
@@ -179,8 +189,10 @@ def _split(test: Cell) -> tuple[Config, str]:
     return config, code
 
 
-def _points(whole: float | None, configs: Sequence[Config]) -> list[float]:
+def _points(whole: Points, configs: Sequence[Config]) -> list[float]:
     """Share out a question's points as otter does, among tests of which some state their own."""
+    if isinstance(whole, list):
+        return _points(None, [{"points": points} for points in whole])
     stated = [config.get("points") for config in configs]
     taken = sum(points or 0 for points in stated)
     left = max(0, whole - taken) if whole is not None else 0 if taken else 1

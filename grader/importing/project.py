@@ -12,7 +12,15 @@ from grader.course.regions import has_regions
 from grader.errors import InputError
 from grader.importing.draft import Draft, DraftCheck, DraftTask, identifier, some_of, unique
 from grader.importing.hiding import hide_answers, without_tests
-from grader.importing.suite import HIDDEN_PATH, Definition, Test, is_of_suite, tests_in
+from grader.importing.suite import (
+    HIDDEN_PATH,
+    Definition,
+    Test,
+    is_of_suite,
+    needed_to_import,
+    reached_from,
+    tests_in,
+)
 from grader.submission.members import folder_members, is_clutter
 from grader.submission.source import source_of
 
@@ -23,14 +31,23 @@ def read(folder: Path) -> Draft:
     paths = (member.path for member in folder_members(folder) if member.open)
     names = [str(path) for path in paths if not (is_clutter(path.name) or _BUILT.match(str(path)))]
     texts = {n: str(source_of((folder / n).read_bytes())) for n in names if n.endswith(".py")}
-    tests = list(tests_in({name: _parse(text, folder / name) for name, text in texts.items()}))
+    trees = {name: _parse(text, folder / name) for name, text in texts.items()}
+    tests, code = list(tests_in(trees)), {n: t for n, t in texts.items() if not is_of_suite(n)}
     if not any(test.uses for test in tests):
         wanted = "a notebook for nbgrader or otter, nor a pytest suite that imports code beside it"
         raise InputError(f"{folder} has neither {wanted}.")
     draft = Draft(folder.name, requirements=_requirements(folder))
+    if any(map(has_regions, code.values())):  # it says itself what is given
+        for test in tests:
+            reached = reached_from(test.uses, {name: trees[name] for name in code})
+            answers = [(f, name) for f, name in reached if _has_region(code[f], trees[f], name)]
+            test.uses = [used for used in test.uses if used in answers] or answers
+        draft.files |= {name: text.encode() for name, text in code.items()}
+        draft.given += code
+    else:
+        _take_signatures(code, needed_to_import({u for t in tests for u in t.uses}, trees), draft)
     _take_tasks(tests, draft)
     _take_suite({n: (folder / n).read_bytes() for n in names if is_of_suite(n)}, tests, draft)
-    _take_code({name: text for name, text in texts.items() if not is_of_suite(name)}, tests, draft)
     _take_data([n for n in names if n not in texts and not is_of_suite(n)], folder, draft)
     return draft
 
@@ -59,7 +76,7 @@ def _take_tasks(tests: list[Test], draft: Draft) -> None:
         tasks.setdefault(used, DraftTask(file, name, name)).checks.append(check)
     draft.tasks = list(tasks.values())
     if idle := [test.id for test in tests if not test.uses]:
-        draft.notes.append(f"These use no function or class of the project's: {some_of(idle)}")
+        draft.notes.append(f"These use nothing that students write: {some_of(idle)}")
 
 
 def _take_suite(files: dict[str, bytes], tests: list[Test], draft: Draft) -> None:
@@ -70,26 +87,18 @@ def _take_suite(files: dict[str, bytes], tests: list[Test], draft: Draft) -> Non
         (draft.hidden_files if hidden or HIDDEN_PATH.search(name) else draft.files)[name] = data
         if 0 < len(hidden) < len(own):
             draft.files[name] = without_tests(str(source_of(data)), hidden).encode()
-    public, secret = _words_in(draft.files), _words_in(draft.hidden_files)
-    for name in [name for name in draft.files if not name.endswith(".py")]:
+    shown = {name: data for name, data in draft.files.items() if name in files}
+    public, secret = _words_in(shown), _words_in(draft.hidden_files)
+    for name in [name for name in shown if not name.endswith(".py")]:
         path = PurePosixPath(name)
         if {path.name, path.stem} & (secret - public):
             draft.hidden_files[name] = draft.files.pop(name)
-    folders = (re.sub(r"((?:^|/)tests?)/.*", r"\1", name) for name in draft.files)
+    folders = (re.sub(r"((?:^|/)tests?)/.*", r"\1", name) for name in draft.files if name in files)
     draft.locked = list(dict.fromkeys(folders))
 
 
-def _take_code(texts: dict[str, str], tests: list[Test], draft: Draft) -> None:
-    """A project with regions says itself what is given. Of any other, only signatures are."""
-    if any(map(has_regions, texts.values())):
-        draft.files |= {name: text.encode() for name, text in texts.items()}
-        draft.given += texts
-        if idle := [task for task in draft.tasks if not _has_region(texts[task.file], task.name)]:
-            names = some_of([task.name for task in idle])
-            draft.notes.append(f"These have no solution region, and so no task: {names}")
-            draft.tasks = [task for task in draft.tasks if task not in idle]
-        return
-    used = {used for test in tests for used in test.uses}
+def _take_signatures(texts: dict[str, str], used: set[Definition], draft: Draft) -> None:
+    """Hand out the heads of the `used` definitions, and no more."""
     tops = [name for name in texts if re.fullmatch(r"(?:src/)?[^/]+/__init__\.py", name)]
     kept = [name for name in texts if name not in {*tops, *(file for file, _ in used)}]
     private = {PurePosixPath(name).stem for name in kept} - {"__init__"}
@@ -122,9 +131,9 @@ def _words_in(files: dict[str, bytes]) -> set[str]:
     return set(re.findall(r"[\w.-]+", b"\n".join(scripts).decode(errors="replace")))
 
 
-def _has_region(code: str, name: str) -> bool:
-    node = [part for part in ast.parse(code).body if getattr(part, "name", "") == name][-1]
-    return has_regions("\n".join(code.split("\n")[node.lineno - 1 : node.end_lineno]))
+def _has_region(code: str, tree: ast.Module, name: str) -> bool:
+    nodes = (node for node in tree.body if getattr(node, "name", "") == name)
+    return any(has_regions("\n".join(code.split("\n")[n.lineno - 1 : n.end_lineno])) for n in nodes)
 
 
 def _requirements(folder: Path) -> list[str]:

@@ -2,8 +2,9 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import PurePosixPath
 
 HIDDEN_PATH = re.compile(r"(?i)(?:^|[/_])(?:hidden|private)(?:[/_.]|$)")
@@ -65,6 +66,49 @@ def tests_in(trees: Trees) -> Iterator[Test]:
                 marks = [*node.decorator_list, *getattr(top, "decorator_list", []), *marked]
                 uses = dict.fromkeys(imported[word] for word in words if word in imported)
                 yield Test("::".join(path), node, " ".join(map(ast.unparse, marks)), [*uses])
+
+
+def reached_from(start: Sequence[Definition], code: Trees) -> list[Definition]:
+    """List these definitions, and all that they may use in turn."""
+    nodes = _definitions(code)
+    found = list(start)
+    for definition in found:
+        words = set(_words([nodes[definition]]))
+        found += [other for other in nodes if other[1] in words and other not in found]
+    return found
+
+
+def needed_to_import(wanted: Collection[Definition], trees: Trees) -> set[Definition]:
+    """Add the definitions that the heads of these mention, or that a file imports by name."""
+    code = {name: tree for name, tree in trees.items() if not is_of_suite(name)}
+    nodes = _definitions(code)
+    shown = {file for file, _ in wanted} | {f for f in trees if f not in code or "__init__" in f}
+    imports = (n for file in shown for n in ast.walk(trees[file]) if isinstance(n, ast.ImportFrom))
+    names = {alias.name for node in imports for alias in node.names}
+    found = [*wanted, *(other for other in nodes if other[1] in names and other[0] in shown)]
+    for definition in found:
+        words = set(_words(list(_heads(nodes[definition]))))
+        found += [d for d in nodes if d[1] in words and d[0] in shown and d not in found]
+    return set(found)
+
+
+def _definitions(code: Trees) -> dict[Definition, ast.stmt]:
+    return {
+        (file, name): node for file in code for node in code[file].body for name in _bound(node)
+    }
+
+
+def _heads(node: ast.AST) -> Iterator[ast.AST]:
+    """Yield the parts of a statement that are evaluated when its file is imported."""
+    if isinstance(node, ast.ClassDef):
+        methods = (part for part in node.body if isinstance(part, ast.FunctionDef))
+        yield from (*node.bases, *node.decorator_list, *chain(*map(_heads, methods)))
+    elif isinstance(node, ast.FunctionDef):
+        yield from filter(None, [*node.decorator_list, *node.args.defaults, node.returns])
+        arguments = (part for part in ast.walk(node.args) if isinstance(part, ast.arg))
+        yield from filter(None, [*node.args.kw_defaults, *(part.annotation for part in arguments)])
+    else:
+        yield node
 
 
 def _has_tests(name: str) -> bool:

@@ -165,13 +165,14 @@ def run_cell(request: pytest.FixtureRequest) -> Callable[..., None]:
 
     def run(code: str, *, given: str = "", at: str = "", seed: Any = None, **outputs: str) -> None:
         check = request.config.stash[RUN]
-        at = at or check.implementation.task.title
-        report = check.run_plain(CellCheck(textwrap.dedent(code), textwrap.dedent(given), at, seed))
+        code, title = textwrap.dedent(code), check.implementation.task.title
+        marks = (at, code, title) if at else (title,)
+        report = check.run_plain(CellCheck(code, textwrap.dedent(given), marks, seed))
         if outputs.keys() - {"shows", "prints"}:
             raise GraderFault("`run_cell` can expect what a cell `shows`, and what it `prints`.")
         for kind, expected in outputs.items():
             if (got := report.get(kind, "")).split() != expected.split():
-                source = textwrap.dedent(code).strip().rpartition("\n")[2]
+                source = code.strip().rpartition("\n")[2]
                 raise AssertionError(f"{source}\n{kind}: {got[:800]}\nexpected: {expected[:800]}")
 
     return run

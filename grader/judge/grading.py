@@ -12,7 +12,7 @@ from grader.judge import scoring
 from grader.judge.compiled import CompiledCourse, CompiledTask
 from grader.judge.doubts import doubt_about
 from grader.judge.notes import flags_of, notes_of
-from grader.judge.prerequisites import allowing, used_by
+from grader.judge.prerequisites import used_by
 from grader.judge.running import Implementation
 from grader.judge.suites import Suites
 from grader.judge.verdicts import Verdict, run_checks
@@ -65,7 +65,9 @@ def judge(
             verdicts, answer = attempt.verdicts[task.id], answers.get(task.id)
             result = scoring.task_result(compiled, verdicts, answer)
             stand_ins = helped.get(task.id, ())
-            used = [t.id for t in used_by(answer, course.declared)] if task.id in failed else []
+            used = (
+                [t.id for t in used_by(task, answer, course.declared)] if task.id in failed else []
+            )
             result = replace(
                 result,
                 doubt=doubt_about(result, task, submission.unread, notes),
@@ -128,9 +130,9 @@ def _try_stand_ins(
     groups, helped = defaultdict(list), {}
     for compiled in (c for c in course.tasks if not c.task.written and c.task.id not in passed):
         if (found := Implementation.find(first, compiled.task)).answer and not found.absent:
-            used = used_by(found.answer, course.declared)
+            used = used_by(compiled.task, found.answer, course.declared)
             others = frozenset(t for t in used if t.id not in passed and "." in t.reference)
-            groups[others].append(replace(compiled, task=allowing(compiled.task, others)))
+            groups[others].append(compiled)
     for others, tasks in ((others, tasks) for others, tasks in groups.items() if others):
         rules = replace(attempt.rules, stand_ins={other.name: other.reference for other in others})
         retry = _attempt(tasks, _reopened(first, rules), suites, silent)
@@ -143,8 +145,9 @@ def _try_stand_ins(
 
 
 def _written(task: Task, course: CompiledCourse, submission: Submission) -> TaskResult:
-    given, read = course.questions[task.file], lambda name: submission.files.get(name, b"")
-    answer = find_answer(task.name, task.file, given, submission.documents, read)
+    answer = find_answer(
+        task.name, task.file, course.questions, submission.documents, submission.files
+    )
     return TaskResult(task.id, "unmarked", 0, total([task.points]), answer=answer)
 
 

@@ -6,6 +6,7 @@ import cloudpickle
 
 from grader.course.model import Course
 from grader.course.starter import starter_file
+from grader.course.stubs import is_handed_out
 from grader.course.tasks import Task
 from grader.errors import GraderFault, InputError
 from grader.judge import wording
@@ -18,6 +19,7 @@ from grader.run.messages import Call, ImportRules, Open
 from grader.run.observations import Opaque, leaves
 from grader.run.process import Outcome, StudentProcess
 from grader.submission.selection import Scope
+from grader.submission.source import is_code
 
 
 def open_solution(
@@ -26,9 +28,13 @@ def open_solution(
     """Open the course's own files for a task. A notebook's unrelated training is left out."""
     locked = [name for name in course.files if course.is_locked(name)]
     starter = {name: course.files[name] for name in locked if name not in course.shared}
-    if task.file.endswith(".ipynb"):
-        with suppress(InputError):
-            starter[task.file] = starter_file(course, task.file, [task])
+    spares_given_lines = any(not name.startswith("torch") for name in task.forbid)
+    for file in filter(is_code, files):
+        if (spares_given_lines or file.endswith(".ipynb")) and is_handed_out(course, file):
+            with suppress(InputError):
+                starter[file] = starter_file(course, file, course.tasks.values())
+                if file.endswith(".py") and file == task.file and starter[file] == files[file]:
+                    del starter[file]  # the audit wants to hear of a stub's lines that fail
     request = Open(files, starter, [task], course.names, locked, course.shared)
     process.open(request, ImportRules(Scope.ALL if task.file.endswith(".py") else Scope.RETRY))
 

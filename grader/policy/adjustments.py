@@ -11,6 +11,7 @@ from typing import NamedTuple
 from dateutil import parser
 
 from grader.course.assignments import Assignment
+from grader.errors import InputError
 from grader.intake.sheets import Row, Sheet
 
 _HEADERS = {  # the first two columns of each are required
@@ -41,8 +42,12 @@ class Adjustments:
 def table_of(out: Path, name: str) -> Sheet:
     """Read a table. One that is missing is made, with only its header."""
     file, columns = out / name, _HEADERS[name]
-    if not file.exists() or not file.stat().st_size:
+    edited = file.stat().st_mtime if file.exists() else 0
+    if not edited or not file.stat().st_size:
         file.write_text(",".join(columns) + "\n")
+    for copy in (file.with_suffix(suffix) for suffix in (".xlsx", ".ods", ".numbers")):
+        if copy.exists() and copy.stat().st_mtime >= edited:
+            raise InputError(f"{copy} is not read. Save it as {name}, or move it elsewhere.")
     return Sheet.read(file, {*columns[:2]}.issubset, " and ".join(columns[:2]))
 
 

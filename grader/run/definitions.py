@@ -58,7 +58,7 @@ class Definitions:
     def _is_reuse(self, statement: Statement, name: str, value: object) -> bool:
         earlier = self._kept.get(name)
         if not callable(earlier):
-            return False
+            return value is ... and name in self._kept
         if not callable(value) or (statement.is_stub and self._is_own(earlier)):
             return True
         if not (self._program.is_notebook or "*" in statement.binds) or not self._is_own(earlier):

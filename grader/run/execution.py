@@ -3,7 +3,6 @@
 import asyncio
 import math
 import os
-import pkgutil
 import re
 import shlex
 from collections.abc import Callable, Sequence
@@ -19,8 +18,10 @@ from grader.run.capture import clean
 from grader.run.definitions import Definitions
 from grader.run.messages import ImportRules, Position, RunError
 from grader.run.simulation.places import CannotSimulate
+from grader.run.stand_ins import Lifted, stand_in
 from grader.run.tracebacks import describe, missing_name
 from grader.run.workspace import Workspace
+from grader.submission.given import place_of_check
 from grader.submission.notes import MAX_TEXT, Note
 from grader.submission.program import Program
 from grader.submission.selection import NameGraph, Scope, experiments
@@ -41,13 +42,16 @@ class Executor:
         rules: ImportRules,
         tasks: Sequence[Task],
         reached: Callable[[Position | None], None],
+        lifted: Lifted,
     ) -> None:
         self.workspace, self._rules, self._tasks, self._reached = workspace, rules, tasks, reached
         self.failures: dict[str, RunError] = {}  # by name: why the statement that binds it failed
         self.notes: list[Note] = []
         self.guessed = False  # whether the widest scope would have done anything else
         self.wanted = {task.name for task in tasks}  # and what the files so far use of others
-        self._depth = 0
+        self.as_checked: Namespace = {}  # variables as they were at their `grader.check` cells
+        self._lifted, self._depth = lifted, 0
+        self._unsettled: set[str] = set()  # the names that skipped statements might have changed
 
     def execute(self, program: Program, namespace: Namespace) -> dict[str, RunError]:
         """Run a file, and return the errors of the definitions that it left unmade, by name."""
@@ -87,11 +91,12 @@ class Executor:
 
         def run(statement: Statement) -> None:
             failed.pop(statement, None)
+            self._keep_as_checked(program, statement, namespace)
             if failure := self._run(program, statement, namespace):
                 failed[statement] = failure
                 self.failures |= dict.fromkeys(statement.binds, failure[0])
             for name in stand_ins.keys() & statement.binds if statement.defines else ():
-                namespace[name] = pkgutil.resolve_name(stand_ins[name])
+                namespace[name] = stand_in(stand_ins[name], namespace.get(name), self._lifted)
             for name in definitions.after(statement):
                 self.notes.append(Note("name_reused", program.frame(statement.line), name))
 
@@ -123,6 +128,10 @@ class Executor:
             if not (
                 self._is_given(program, statement)
                 or (missed and (self.guessed or missed in self.failures))
+                or (
+                    not statement.defines
+                    and (statement.globals - statement.binds) & self._unsettled
+                )
             ):
                 frame = error.frames[0] if statement.error else program.frame(statement.line)
                 self.notes.append(Note("left_out", frame, error.kind, error.detail))
@@ -155,11 +164,24 @@ class Executor:
                 CannotSimulate.met = was_lost  # an experiment does not end the simulation
         return None
 
+    def _keep_as_checked(self, program: Program, next_: Statement, namespace: Namespace) -> None:
+        """A variable that is bound again below its check is graded both ways, if need be."""
+        for task in self._tasks if program.is_notebook and not next_.defines else ():
+            if task.name in next_.binds and not callable(namespace.get(task.name, callable)):
+                starter = self.workspace.starter_of(program.file)
+                if next_.cell >= place_of_check(program, starter, task.name, task.title):
+                    self.guessed = True
+                    if self._rules.scope >= Scope.RETRY:
+                        self.as_checked.setdefault(task.name, namespace[task.name])
+
     def _needed(self, program: Program) -> set[Statement]:
         return NameGraph(program.statements, self.workspace.importable).needed(self.wanted)
 
     def _note_skipped(self, program: Program, statements: list[Statement]) -> None:
         self.guessed |= bool(statements)
+        variables = (s.binds for s in program.statements if not (s.defines or s.is_import))
+        used = {name for statement in statements for name in statement.globals}
+        self._unsettled |= used & set().union(*variables)
         acting = [s for s in statements if not (s.is_import or self._is_given(program, s))]
         self.notes += (Note("not_run", program.frame(s.line)) for s in acting[:_MOST_NAMED])
         if rest := acting[_MOST_NAMED:]:
@@ -169,7 +191,7 @@ class Executor:
         """Tell whether a statement that defines nothing is the course's own, and worth no note."""
         last = getattr(statement.node, "end_lineno", statement.line)
         lines = {line.strip()[:200] for line in program.lines[statement.line - 1 : last]}
-        return not (statement.defines or statement.error) and lines <= self.workspace.given_lines
+        return not (statement.defines or statement.error) and lines <= self.workspace.starter.lines
 
     def _shell(self, namespace: Namespace) -> Mock:
         """Stand in for IPython. Only the magics that bear on files and variables do anything."""

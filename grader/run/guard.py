@@ -11,6 +11,7 @@ import pkgutil
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, partial
 from types import CodeType, FunctionType, ModuleType
 
@@ -30,7 +31,9 @@ class Forbidden(BaseException):
 class Guard:
     def __init__(self) -> None:
         self.tripped = ""
-        self._names: list[str] = []
+        self.own_names: set[str] = set()  # of the task that is running, and of its reference
+        self._all: Sequence[str] = ()  # that are forbidden
+        self._names: list[str] = []  # those of them that are not merely watched
         self._originals: dict[FunctionType, CodeType] = {}
         self._library: torch.library.Library | None = None
         self._files: set[str] = set()  # that hold the functions which any task forbids
@@ -50,6 +53,7 @@ class Guard:
 
     def forbid(self, names: Sequence[str]) -> None:
         """Guard these names instead of the previous ones."""
+        self._all = names
         self._calls.forbid([name for name in names if is_watched(name)])
         if (names := [name for name in names if not is_watched(name)]) == self._names:
             return
@@ -77,6 +81,17 @@ class Guard:
                     for key in _DISPATCH_KEYS:
                         self._library.impl(operation, trip, key)
             overridden |= operations
+
+    @contextmanager
+    def lifted(self) -> Iterator[None]:
+        """Allow all for a while, except packages and what has the name of the task itself."""
+        names = self._all
+        kept = [n for n in names if n.rpartition(".")[2].strip("_").lower() in self.own_names]
+        self.forbid([*packages_among(names), *kept])
+        try:
+            yield
+        finally:
+            self.forbid(names)
 
     def _notice(self, event: str, arguments: tuple[object, ...]) -> None:
         if event == "exec" and (file := getattr(arguments[0], "co_filename", "")) in self._files:

@@ -69,7 +69,7 @@ class Importer:
         if name in self._unmade or name not in vars(self.module):
             failure = self._unmade.get(name) or self.executor.failures.get(name)
             raise Unloadable(failure or RunError("missing"))
-        return vars(self.module)[name]
+        return self.executor.as_checked.get(name, vars(self.module)[name])
 
     def execute(self, program: Program, module: ModuleType) -> None:
         """Run a file. A task that it leaves a stub is taken from where the student did write it."""
@@ -78,14 +78,14 @@ class Importer:
         if program.file == self.file:
             self._unmade = unmade
         for name in self._finder.modules.get(program.stem, []):
-            if self._finder.effort(program, program.stem, name) <= Effort.STUB:
+            if self._finder.effort(program, program.stem, name) <= Effort.UNTOUCHED:
                 for other, effort in self._finder.rank(program.stem, name)[:1]:
                     if effort is Effort.DEFINED and hasattr(written := self._import(other), name):
                         setattr(module, name, getattr(written, name))
 
     def _import(self, program: Program) -> ModuleType:
         """Import a file by its path: a script as a module, and a notebook as a kernel runs it."""
-        if package := ".".join(_packages_around(program)):
+        if package := ".".join(_packages_around(program, self.workspace.root)):
             importlib.import_module(package)
         if program.path not in self._by_path:
             self.execute(program, self.new_module(program, package))
@@ -151,11 +151,11 @@ def _is_library(path: str) -> bool:
     return "-packages" in path or path.startswith(os.path.dirname(os.__file__))
 
 
-def _packages_around(program: Program) -> list[str]:
+def _packages_around(program: Program, root: Path) -> list[str]:
     """Return the folders that are packages, or that the file's relative imports treat as such."""
     nodes = (node for statement in program.statements for node in statement.nodes)
     level = max((node.level for node in nodes if isinstance(node, ast.ImportFrom)), default=0)
-    folders = Path(program.path).parents[: program.file.count("/") + 1]
+    folders = [folder for folder in Path(program.path).parents if folder.is_relative_to(root)]
     while level < len(folders) and (folders[level] / "__init__.py").exists():
         level += 1
     names = [folder.name for folder in folders[:level]][::-1]

@@ -81,11 +81,11 @@ class Open(Struct):
 
 
 class CellCheck(Struct):
-    """A plain check that is a notebook's cell. It runs where the cell called `at` lies."""
+    """A plain check that is a notebook's cell. Its `marks` tell where among the cells it runs."""
 
     code: str
     given: str  # imports and helpers, which it takes from here rather than from the student
-    at: str
+    marks: tuple[str, ...]
     seed: int | dict[str, int] | None  # set before each cell: in the generators, or in variables
 
 

@@ -50,7 +50,7 @@ class CallWatch:
             @functools.wraps(original)
             def watched(*args: Any, **kwargs: Any) -> Any:
                 caller = getattr(inspect.currentframe(), "f_back", None)
-                if name in self._names and caller and owns(caller.f_code.co_filename):
+                if name in self._names and caller and Workspace.current.is_students_line(caller):
                     self._trip(name)
                 return original(*args, **kwargs)
 
@@ -78,7 +78,8 @@ class CallWatch:
         elif name in _TO_NUMPY and not (event == "call" and owns(frame.f_code.co_filename)):
             spellings.add("numpy")
         for forbidden in spellings & self._names:
-            self._trip(forbidden)
+            if Workspace.current.is_students_line(caller):
+                self._trip(forbidden)
 
 
 class _Steps(TorchFunctionMode):

@@ -45,9 +45,8 @@ from grader.run.simulation.places import CannotSimulate
 from grader.run.tracebacks import describe
 from grader.run.workspace import Workspace
 from grader.sizes import MB
-from grader.submission.answers import AnswerFinder, Sought
+from grader.submission.answers import AnswerFinder, Effort, Sought
 from grader.submission.notes import MAX_NOTES
-from grader.submission.source import is_code
 from grader.submission.strays import strays_among
 
 if TYPE_CHECKING:
@@ -111,24 +110,30 @@ class Server:
         os.chdir(self._scratch)
         self._workspace = workspace = Workspace(self._scratch, request.files, request.starter)
         self._plain: PlainRunner | None = None
-        self._finder = AnswerFinder(list(workspace.handed_in.values()), request.modules)
+        self._finder = AnswerFinder(
+            [*workspace.handed_in.values()], request.modules, workspace.starter
+        )
         self._importers: dict[tuple[object, ...], Importer] = {}
         self._askers: set[object] = set()  # the importers and tasks that have looked for a GPU
         self._tasks = request.tasks
-        starter = b"".join(data for name, data in request.starter.items() if is_code(name))
         names = [Sought(t.id, t.module, t.name, t.arity, t.path) for t in request.tasks]
-        self._index = self._finder.index(names, starter.decode(errors="replace"))
+        self._index = self._finder.index(names)
         answers = self._index.answers
-        lacking = {t.name for t in self._tasks if not (t.id in answers and answers[t.id].attempted)}
+        attempted = [t for t in self._tasks if t.id in answers and answers[t.id].attempted]
+        written = [task for task in attempted if answers[task.id].effort > Effort.UNTOUCHED]
+        lacking = {task.name for task in self._tasks if task not in written}
         given = {*request.starter.values()} - {b""} if lacking else set()
         own = {name: data for name, data in request.files.items() if data not in given}
         modules = [module for module, defined in request.modules.items() if defined]
-        strays = strays_among(own, lacking, modules, any_work=len(lacking) < len(names))
+        strays = strays_among(own, lacking, modules, any_work=bool(written))
         self._index.notes += islice(strays, MAX_NOTES)
         with suppress(Exception):  # a name that stands for nothing fails its own task's checks
-            self._guard.learn([n for t in self._tasks if t.name not in lacking for n in t.forbid])
+            self._guard.learn([name for task in attempted for name in task.forbid])
         homes = {answers[task.id].file: task.file for task in self._tasks if task.id in answers}
         bases = workspace.lay_starter(homes, request.locked) or {workspace.root}
+        for base in bases:
+            own_tasks = [t for t in attempted if workspace.base_of(answers[t.id].file) == base]
+            self._index.notes += workspace.place_made_files(own_tasks, base)[:MAX_NOTES]
         self._index.bases = [base.relative_to(workspace.root).as_posix() for base in bases]
         return Reply(nonce, msgspec.Raw(msgspec.msgpack.encode(self._index)))
 
@@ -137,6 +142,8 @@ class Server:
         reply, importer = Reply(nonce, _NOTHING), self._importer_for(call, rules)
         executor, gpu = importer.executor, self._cuda.with_gpu(self._workspace.running)
         self._guard.tripped, self._cuda.asked = "", False
+        references = (t.reference.rpartition(".")[2] for t in self._tasks if t.name == call.name)
+        self._guard.own_names = {name.lower() for name in (call.name, *references)}
         self._limit_memory(call.limits)
         try:
             self._reset(call.seed, stream)
@@ -169,7 +176,7 @@ class Server:
         if key not in self._importers:
             answers = self._index.answers
             tasks = [t for t in self._tasks if t.id in answers and answers[t.id].file == call.file]
-            executor = Executor(self._workspace, rules, tasks, self._reached)
+            executor = Executor(self._workspace, rules, tasks, self._reached, self._guard.lifted)
             self._importers[key] = Importer(call.file, executor, self._finder)
         return self._importers[key]
 

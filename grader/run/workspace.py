@@ -1,15 +1,19 @@
 """A submission's files on disk, in its process's scratch folder."""
 
 import inspect
-import os
 import shutil
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
-from functools import cached_property
-from pathlib import Path, PurePosixPath
-from types import CodeType
+from pathlib import Path
+from types import CodeType, FrameType
 from typing import ClassVar
 
+from msgspec.structs import replace
+
+from grader.course.tasks import Task
+from grader.run.placing import made_files, package_places
+from grader.submission.given import Starter
+from grader.submission.notes import Note
 from grader.submission.program import Program
 from grader.submission.source import Frame, is_code
 
@@ -23,13 +27,14 @@ class Workspace:
 
     def __init__(self, scratch: Path, files: dict[str, bytes], starter: dict[str, bytes]) -> None:
         self.root, self._starter, Workspace.current = scratch / ROOT, starter, self
+        self.starter, self._files = Starter(starter), files
         self.locked: set[Path] = set()  # the course's own files, which are not the student's code
         self.compile_locked: Callable[[bytes, str], CodeType] = lambda c, p: compile(c, p, "exec")
         self._programs: dict[str, Program] = {}  # by the path that their code objects have
         self._homes: dict[str, str] = {}  # by an answer's file: that of the starter which it is for
         shutil.rmtree(self.root, ignore_errors=True)
         self.root.mkdir()
-        places = _places(files, starter)
+        places = package_places(files, starter)
         self._write({places.get(name, name): data for name, data in files.items()}, self.root)
         for name in filter(is_code, files):
             self._add(name, self.root / places.get(name, name), files[name])
@@ -58,6 +63,14 @@ class Workspace:
         self.importable |= _stems(filter(is_code, self._starter))
         return bases
 
+    def place_made_files(self, tasks: Sequence[Task], base: Path) -> list[Note]:
+        """Put weights and the like where these tasks look for them, and say what is amiss."""
+        given = {Path(name).name for name in self._starter}
+        own = [name for name in self._files if Path(name).name not in given]
+        notes = list(made_files(tasks, own, base.relative_to(self.root).as_posix()))
+        self._write({n.name: self._files[n.detail] for n in notes if n.kind == "placed"}, base)
+        return [replace(note, detail=note.detail[-300:]) for note in notes]
+
     def lock(self, files: dict[str, bytes] | dict[str, bytes | None], base: Path) -> None:
         """Put the course's files in place of the student's. The judge links those without data."""
         for name, data in files.items():
@@ -77,14 +90,12 @@ class Workspace:
         return folder.parents[len(home.parts) - 1] if is_at_home else folder
 
     def starter_of(self, file: str) -> Program:
-        home = self._homes.get(file, "")
-        return Program(home, self._starter.get(home, b""))
+        return self.starter.programs.get(self._homes.get(file, "")) or Program("", b"")
 
-    @cached_property
-    def given_lines(self) -> set[str]:
-        """The lines of code that were handed out."""
-        programs = (Program(name, data) for name, data in self._starter.items() if is_code(name))
-        return {line.strip()[:200] for program in programs for line in program.lines}
+    def is_students_line(self, frame: FrameType) -> bool:
+        """Tell whether a frame is running a line that the student wrote."""
+        program = self._programs.get(frame.f_code.co_filename)
+        return bool(program and not self.starter.has_line(program, frame.f_lineno))
 
     def program_at(self, path: str | Path) -> Program:
         """Return the program in a file as it is now, since student code may have written it."""
@@ -135,30 +146,6 @@ def write_lent(name: str, data: bytes) -> Path:
     file.parent.mkdir(exist_ok=True)
     file.write_bytes(data)
     return file
-
-
-def _places(files: Collection[str], starter: Collection[str]) -> dict[str, str]:
-    """Return where the files of a package belong that were handed in without their folders."""
-    places = {}
-    for home in (PurePosixPath(name) for name in starter if "/" in name and is_code(name)):
-        namesakes = [PurePosixPath(name) for name in files if Path(name).name == home.name]
-        is_unique = sum(Path(name).name == home.name for name in starter) == 1
-        is_loose = len(namesakes) == 1 and not namesakes[0].match(str(home))
-        if (
-            is_unique
-            and is_loose
-            and home.name != "__init__.py"
-            and _fits(namesakes[0], home, files)
-        ):
-            shared = os.path.commonprefix([home.parts[::-1], namesakes[0].parts[::-1]])
-            places[str(namesakes[0])] = str(namesakes[0].parents[len(shared) - 1] / home)
-    return places
-
-
-def _fits(file: PurePosixPath, home: PurePosixPath, files: Collection[str]) -> bool:
-    """Tell whether a file lies outside any package of the student's own making."""
-    package = file.parent
-    return package.name in ("", *home.parts) or f"{package}/__init__.py" not in files
 
 
 def _stems(names: Iterable[str]) -> set[str]:

@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from grader.submission.given import Starter
 from grader.submission.notebooks import cells_of
 from grader.submission.notes import MAX_NOTES, Note
 from grader.submission.program import Program
 from grader.submission.source import Frame, Location
+from grader.submission.statements import Statement
 from grader.submission.tampering import signs_of_tampering
 from grader.submission.uses import tasks_used
 
@@ -28,16 +30,21 @@ class Effort(IntEnum):
 
     ABSENT = 0
     STUB = 1
-    PERHAPS = 2  # only running the file can tell
-    BOUND = 3  # by an assignment, or by an import from another of the student's files
-    DEFINED = 4
+    UNTOUCHED = 2  # it is as it was handed out, though it may use what the student wrote
+    PERHAPS = 3  # only running the file can tell
+    BOUND = 4  # by an assignment, or by an import from another of the student's files
+    DEFINED = 5
 
 
 class Answer(Struct, frozen=True):
     file: str
     location: Location
-    attempted: bool
+    effort: Effort
     uses: list[str] = []  # the ids of the other tasks that its code may call
+
+    @property
+    def attempted(self) -> bool:
+        return self.effort > Effort.STUB
 
 
 class AnswerIndex(Struct):
@@ -55,31 +62,32 @@ class Sought(NamedTuple):
     module: str
     name: str
     arity: int
-    path: str  # of its file, if that was handed out with no notebook to take its place
+    path: str = ""  # of its file, if that was handed out with no notebook to take its place
 
 
 class AnswerFinder:
     """Looks through a submission's files. `modules` has the whole course's task names."""
 
-    def __init__(self, programs: Sequence[Program], modules: dict[str, list[str]]) -> None:
-        self._programs, self.modules = programs, modules
+    def __init__(
+        self, programs: Sequence[Program], modules: dict[str, list[str]], starter: Starter
+    ) -> None:
+        self._programs, self.modules, self._starter = programs, modules, starter
         self._homes: dict[str, PurePosixPath] = {}  # by module
 
-    def index(self, tasks: Sequence[Sought], starter: str) -> AnswerIndex:
-        """Find these tasks. `starter` is the code that was handed out."""
+    def index(self, tasks: Sequence[Sought]) -> AnswerIndex:
         found, used, answered = AnswerIndex(), dict[Program, None](), set()
         self._homes = {task.module: PurePosixPath(task.path) for task in tasks if task.path}
         for task, module, name, arity, _ in tasks:
             for best, effort in (ranked := self.rank(module, name))[:1]:
                 location = _definition(best, name, arity)
                 uses = tasks_used(best, name, self.modules, {p.stem for p in self._programs})
-                found.answers[task] = Answer(best.file, location, effort > Effort.STUB, uses)
+                found.answers[task] = Answer(best.file, location, effort, uses)
                 found.notes += _about_choice(module, name, ranked)
                 used[best] = None
                 if effort >= Effort.BOUND:
                     answered.add(name)
         lacking = [task.name for task in tasks if task.name not in answered]
-        found.notes += islice(self._near_misses(lacking, starter), MAX_NOTES)
+        found.notes += islice(self._near_misses(lacking), MAX_NOTES)
         found.notes += islice(_conflicts(used), MAX_NOTES)
         if not answered:
             found.notes += self._other_modules(list(dict.fromkeys(t.module for t in tasks)))
@@ -107,13 +115,33 @@ class AnswerFinder:
             effort, work = efforts[program], self._work_in(program, module)
             home, path = self._homes.get(module), PurePosixPath(program.file)
             fits = home and (path.suffix == home.suffix) + (path.parent.name == home.parent.name)
-            first = min(effort, Effort.BOUND), stem == module.lower(), fits or 0, not imported
-            return *first, effort, work, copy, -len(program.file)
+            is_edited = len(efforts) == 1 or self._is_edited(program, module)
+            first = min(effort, Effort.BOUND), is_edited, stem == module.lower(), fits or 0
+            return *first, not imported, effort, work, copy, -len(program.file)
 
         found = sorted(filter(efforts.get, programs), key=likelihood, reverse=True)
         return [(program, efforts[program]) for program in found]
 
     def effort(self, program: Program, module: str, name: str) -> Effort:
+        effort, binders = self._effort(program, module, name), program.binders(name)
+        if effort >= Effort.BOUND and binders and self._are_given(program, binders, module):
+            return Effort.UNTOUCHED
+        is_lesson = self._home(module).endswith(".ipynb") and _name(program)[0] == module.lower()
+        if not effort and is_lesson and self._is_edited(program, module):
+            return Effort.PERHAPS  # a test cell may pass without the name
+        return effort
+
+    def _home(self, module: str) -> str:
+        return str(self._homes.get(module, f"{module}.py"))
+
+    def _are_given(self, program: Program, statements: Iterable[Statement], module: str) -> bool:
+        return all(self._starter.has(program, s, self._home(module)) for s in statements)
+
+    def _is_edited(self, program: Program, module: str) -> bool:
+        own = (s for s in program.statements if not (s.is_import or "grader" in s.mentions))
+        return not self._are_given(program, own, module)
+
+    def _effort(self, program: Program, module: str, name: str) -> Effort:
         if program.defines(name):
             return Effort.DEFINED
         if program.assigns(name):
@@ -127,21 +155,25 @@ class AnswerFinder:
             return Effort.BOUND
         if stubs := [statement for statement in program.binders(name) if statement.is_stub]:
             later = (s for s in program.statements if s.line > stubs[-1].line and not s.is_stub)
-            touched = any({name, "globals", "exec"} & statement.globals for statement in later)
-            return Effort.PERHAPS if touched else Effort.STUB
+            if not (touching := [s for s in later if {name, "globals", "exec"} & s.globals]):
+                return Effort.STUB
+            return (
+                Effort.UNTOUCHED if self._are_given(program, touching, module) else Effort.PERHAPS
+            )
         return Effort.PERHAPS if is_named and (binders or open_ended) else Effort.ABSENT
 
     def _work_in(self, program: Program, module: str) -> int:
-        return sum(map(program.defines, self.modules[module]))
+        defined = filter(program.defines, self.modules[module])
+        return sum(not self._are_given(program, program.binders(name), module) for name in defined)
 
     def _other_modules(self, wanted: list[str]) -> Iterator[Note]:
         for module in self.modules:
             if module not in wanted and any(self._work_in(p, module) for p in self._programs):
                 yield Note("wrong_module", name=module, detail=", ".join(wanted)[:300])
 
-    def _near_misses(self, names: list[str], starter: str) -> Iterator[Note]:
+    def _near_misses(self, names: list[str]) -> Iterator[Note]:
         """Find what reads like an answer, but is indented, commented out, miscased or in prose."""
-        in_starter = Counter(_DEFINITION.findall(starter) if names else [])
+        in_starter = Counter(_DEFINITION.findall(self._starter.text) if names else [])
         wanted = {name.lower(): name for name in names if in_starter[name] < 2}
         for program in self._programs if wanted else []:
             for match in _DEFINITION.finditer(program.text):
@@ -197,7 +229,7 @@ def _about_choice(module: str, name: str, ranked: list[tuple[Program, Effort]]) 
         ):
             yield Note("rival", where, module, other.file[-300:])
             return
-    if best.stem.lower() != module.lower() and effort > Effort.STUB:
+    if best.stem.lower() != module.lower() and effort > Effort.UNTOUCHED:
         yield Note("other_file", where, module)
 
 

@@ -1,14 +1,16 @@
 """Written answers: what a student put in place of a question's cells, or of its paragraphs.
 
-An answer is all that lies between the parts around it which the student left as they were. So it is
-found without any metadata, and where those parts were edited it only takes in more.
+An answer is all that lies between the parts around it which the student left as they were, and it
+follows its question's mark if that is still there. So it is found without any metadata, and where
+those parts were edited it only takes in more.
 """
 
 import base64
 import posixpath
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
+from itertools import takewhile
 from typing import Any
 from urllib.parse import unquote
 
@@ -23,8 +25,12 @@ MAX_PARTS, MAX_TEXT, MAX_FIGURES = 10_000, 20_000, 8_000_000  # the last two for
 _LEAST_ALIKE = 0.25  # of its given parts, for a file with another name to count
 _REWORDING = 5  # characters by which a prompt may grow without holding an answer
 _PLACEHOLDER = re.compile(r"YOUR (?:CODE|ANSWER) HERE|Type your answer here")
-_FIGURE = re.compile(r"""!\[[^\]]*\]\(<?([^)>"]+)|<img[^>]+src=["']([^"']+)""")
-_IMAGES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".svg": "svg+xml"}
+_FIGURE = re.compile(
+    r"""!\[[^\]]*\]\(<?([^)>"]+)|<img[^>]+src=["']([^"']+)|!\[([^\]]*)\](?:\[([^\]]*)\])?"""
+)
+_LINK_TARGET = re.compile(r"""(?m)^ *\[([^\]]+)\]: *<?([^>"\n]+)""")
+_BREAK = re.compile(r"\n(?:[ \t]*\n)+|\n(?= *<!-- *question )")
+IMAGES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".svg": "svg+xml"}
 
 
 class Part(Struct, frozen=True, omit_defaults=True):
@@ -47,36 +53,54 @@ def is_document(name: str) -> bool:
 
 
 def parts_of(name: str, data: bytes) -> list[Part]:
-    if not name.lower().endswith(".md"):
-        return [_part(cell) for cell in cells_with_outputs(data)[:MAX_PARTS]]
-    text = text_of(data.decode("utf-8-sig", errors="replace"))
-    return [Part(block) for block in re.split(r"\n(?:[ \t]*\n)+", text.strip())[:MAX_PARTS]]
+    """Cut a document into cells or paragraphs. A text cell with several questions is cut too."""
+    if not name.lower().endswith(".ipynb"):
+        return _paragraphs(Part(text_of(data.decode("utf-8-sig", errors="replace"))))
+    parts = map(_part, cells_with_outputs(data)[:MAX_PARTS])
+    cut = (_paragraphs(p) if len(_marks(p)) > 1 and not p.is_code else [p] for p in parts)
+    return [part for pieces in cut for part in pieces][:MAX_PARTS]
 
 
 def find_answer(
     question: str,
     file: str,
-    given: Sequence[Part],
+    starters: Mapping[str, Sequence[Part]],
     documents: Mapping[str, Sequence[Part]],
-    read: Callable[[str], bytes],
+    files: Mapping[str, bytes],
 ) -> WrittenAnswer:
-    """Find the answer to a question of `file`, whose starter has the `given` parts."""
-    own = [n for n, part in enumerate(given) if question in dict(QUESTION.findall(part.text))]
+    """Find the answer to a question of `file`. `starters` has the parts that were handed out."""
+    given, others = starters[file], {_base_name(name) for name in starters} - {_base_name(file)}
+    own = [number for number, part in enumerate(given) if question in _marks(part)]
     prompt = next((p.text for p in reversed(given[: own[0]]) if not p.is_code), "")
     untouched, found = {_words(part) for part in given[own[0] : own[-1] + 1]}, []
-    namesakes = [name for name in documents if _base_name(name) == _base_name(file)]
     kindred = [name for name in documents if name.lower().endswith(file[-3:])]
     for name, parts in documents.items():
+        marked = [number for number, part in enumerate(parts) if question in _marks(part)]
         span, likeness = _span(parts, given, own)
-        if name in namesakes or likeness >= _LEAST_ALIKE or kindred == [name]:
-            new = (part for part in span if part.figures or _words(part) not in {"", *untouched})
-            found += [(name, _as_shown(part, name, read)) for part in new]
+        is_akin = marked or likeness >= _LEAST_ALIKE or kindred == [name]
+        if _base_name(name) == _base_name(file) or (is_akin and _base_name(name) not in others):
+            kept = (parts[number] for number in _by_marks(span, marked, parts, given, own))
+            new = [part for part in kept if part.figures or _words(part) not in {"", *untouched}]
+            found += [(name, _as_shown(part, name, parts, files)) for part in new]
     names = ", ".join(dict.fromkeys(name for name, _ in found))
     return WrittenAnswer(prompt[:MAX_TEXT], names, _within_limits([part for _, part in found]))
 
 
-def _span(parts: Sequence[Part], given: Sequence[Part], own: list[int]) -> tuple[list[Part], float]:
-    """Return the parts that stand for the `own` ones, and the share of given parts that are kept."""
+def links_to_figures(text: str, document: str) -> list[str]:
+    """List the paths of the images in some Markdown, which is a part of `document`."""
+    links = []
+    for inline, source, words, label in _FIGURE.findall(text):
+        defined = (
+            t
+            for name, t in _LINK_TARGET.findall(document)
+            if name.lower() == (label or words).lower()
+        )
+        links.append(unquote((inline or source or next(defined, "")).strip()).replace("\\", "/"))
+    return links
+
+
+def _span(parts: Sequence[Part], given: Sequence[Part], own: list[int]) -> tuple[range, float]:
+    """Return the places that stand for the `own` parts, and the share of given ones that remain."""
     theirs = [*map(_words, parts)]
     fixed = {n: _words(p) for n, p in enumerate(given) if n not in own and not _is_blank(p)}
     numbers, matcher = [*fixed], SequenceMatcher(None, theirs, [*fixed.values()], autojunk=False)
@@ -91,7 +115,35 @@ def _span(parts: Sequence[Part], given: Sequence[Part], own: list[int]) -> tuple
     for text in [fixed[n] for n in numbers if n > own[-1]][:1]:
         if (place := _closest(text, theirs, range(start, end))) is not None:
             end = place
-    return list(parts[start:end]), len(places) / max(1, len(fixed))
+    return range(start, end), len(places) / max(1, len(fixed))
+
+
+def _by_marks(
+    span: range, marked: list[int], parts: Sequence[Part], given: Sequence[Part], own: list[int]
+) -> list[int]:
+    """Correct a span by the marks that are left: it has its own, and ends at another question's."""
+    fixed = {_words(part) for part in given if not (_is_blank(part) or _marks(part))}
+    later = {name for part in given[own[-1] + 1 :] for name in _marks(part)}
+    places = []
+    for start in marked:
+        below = range(start + 1, len(parts))
+        places += [
+            start,
+            *takewhile(lambda n: not (_marks(parts[n]) or _words(parts[n]) in fixed), below),
+        ]
+    if not marked:
+        return list(takewhile(lambda n: not later & _marks(parts[n]), span))
+    above = range(span.start, marked[0]) if marked[0] in span else []
+    return places if any(_marks(parts[n]) for n in above) else [*above, *places]
+
+
+def _marks(part: Part) -> set[str]:
+    return {name for name, _ in QUESTION.findall(part.text)} if "question" in part.text else set()
+
+
+def _paragraphs(whole: Part) -> list[Part]:
+    texts = _BREAK.split(whole.text.strip())[:MAX_PARTS]
+    return [Part(text, figures=whole.figures if "attachment:" in text else ()) for text in texts]
 
 
 def _closest(text: str, texts: Sequence[str], among: range) -> int | None:
@@ -126,7 +178,7 @@ def _part(cell: RichCell) -> Part:
 
 
 def _figure(kind: str, bundle: dict[str, Any]) -> str:
-    if kind.removeprefix("image/") not in _IMAGES.values():
+    if kind.removeprefix("image/") not in IMAGES.values():
         return ""
     data = _joined(bundle[kind])
     if "<" in data:  # SVG is kept as text
@@ -138,15 +190,16 @@ def _joined(text: object) -> str:
     return "".join(map(str, text)) if isinstance(text, list) else str(text)
 
 
-def _as_shown(part: Part, document: str, read: Callable[[str], bytes]) -> Part:
+def _as_shown(part: Part, name: str, parts: Sequence[Part], files: Mapping[str, bytes]) -> Part:
     """Return a part with the figures that it links to, and without the question's mark."""
     figures = list(part.figures)
-    for link in map("".join, _FIGURE.findall(part.text[:MAX_TEXT])[:50]):
-        path = posixpath.normpath(
-            posixpath.join(posixpath.dirname(document), unquote(link.strip()))
-        )
-        if (kind := _IMAGES.get(posixpath.splitext(path)[1].lower())) and (data := read(path)):
-            figures.append(f"data:image/{kind};base64,{base64.b64encode(data).decode()}")
+    document = "\n".join(other.text for other in parts) if "![" in part.text else ""
+    for link in links_to_figures(part.text[:MAX_TEXT], document)[:50]:
+        path = posixpath.normpath(posixpath.join(posixpath.dirname(name), link))
+        namesakes = [file for file in files if _base_name(file) == _base_name(path)]
+        path = namesakes[0] if len(namesakes) == 1 else path
+        if (kind := IMAGES.get(posixpath.splitext(path)[1].lower())) and path in files:
+            figures.append(f"data:image/{kind};base64,{base64.b64encode(files[path]).decode()}")
     return Part(QUESTION.sub("", part.text).strip("\n"), part.is_code, part.output, tuple(figures))
 
 

@@ -186,7 +186,8 @@ class _Reader:
         if may_be_given and (file := DataFile.of(self._read(member))) in self._wanted.shared:
             self.linked[name] = file
             return
-        if self._wanted.documents and is_document(name):
+        is_text = name.lower().endswith((".txt", ".markdown")) and member.size < MB
+        if self._wanted.documents and (is_document(name) or is_text):
             with suppress(ValueError):  # reading it as code says why
                 self.documents[name] = parts_of(name, self._read(member))
         if is_code(name):
@@ -205,8 +206,7 @@ class _Reader:
     def _take_code(self, name: str, data: bytes) -> None:
         if b"\0" in data:
             raise ValueError("it is not text. Save it as UTF-8")
-        if data.startswith(_LFS_POINTER):
-            raise ValueError("it is a Git LFS pointer, not the file itself. Run: git lfs pull")
+        _refuse_pointer(data)
         if name.lower().endswith(".ipynb") or is_notebook(data):
             cells = cells_of(data)  # of prose, only what could be a misplaced answer is kept
             data = notebook_of([c for c in cells if c.cell_type == "code" or _CODE.search(c.text)])
@@ -222,7 +222,8 @@ class _Reader:
             raise ValueError(f"data is limited to {MAX_DATA // MB} MB in {MAX_DATA_FILES:,} files")
         if self._data_files <= MAX_DATA_FILES or name.lower().endswith(WEIGHTS):
             self._data += member.size
-            self.files[name] = member.read()
+            _refuse_pointer(data := member.read())
+            self.files[name] = data
 
     def _read(self, member: Member) -> bytes:
         if member.packed == "zip":
@@ -232,6 +233,11 @@ class _Reader:
     def _count_unpacked(self, member: Member) -> None:
         self._unpacked += member.size
         _at_most(self._unpacked, MAX_ARCHIVES, f"{MAX_ARCHIVES // MB} MB to unpack")
+
+
+def _refuse_pointer(data: bytes) -> None:
+    if data.startswith(_LFS_POINTER):
+        raise ValueError("it is a Git LFS pointer, not the file itself. Run: git lfs pull")
 
 
 def _is_work(name: str) -> bool:

@@ -17,7 +17,7 @@ class Note(Struct, frozen=True):
     kind: Literal[
         "other_file", "rival", "wrong_module", "imports", "uses", "replaces",
         "not_run", "more_not_run", "left_out", "name_reused", "stray", "conflict",
-        "miscased", "indented", "commented", "in_prose",
+        "miscased", "indented", "commented", "in_prose", "absent", "placed", "unplaced",
     ]  # fmt: skip
     frame: Frame | None = None
     name: Text = ""  # of the module, task or library that it is about, or the kind of error
@@ -26,4 +26,4 @@ class Note(Struct, frozen=True):
     @property
     def is_doubt(self) -> bool:
         """Whether the grader may have missed an answer, or taken the wrong one."""
-        return self.kind in (*MISPLACED, "rival", "stray", "conflict")
+        return self.kind in (*MISPLACED, "rival", "stray", "conflict", "unplaced")

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from bisect import bisect
 from functools import cached_property
 from pathlib import PurePosixPath
 
@@ -50,6 +51,10 @@ class Program:
         statements = self.statements if name in self.text else []
         found = (statement for statement in statements if name in statement.binds)
         return [statement for statement in found if self.is_notebook or not statement.is_main_block]
+
+    def statement_at(self, line: int) -> Statement:
+        """Return the top-level statement in which a line lies."""
+        return self.statements[max(0, bisect(self.statements, line, key=lambda s: s.line) - 1)]
 
     def defines(self, name: str) -> bool:
         """Tell whether it has a `def` or a `class` of this name that is no stub."""

@@ -74,7 +74,9 @@ class Statement:
 
     @cached_property
     def is_stub(self) -> bool:
-        """Whether it is a definition in which every function does nothing but raise."""
+        """Whether it is a definition in which every function only raises, or is `name = ...`."""
+        if isinstance(self.node, ast.Assign | ast.AnnAssign):
+            return bool(self.binds) and getattr(self.node.value, "value", None) is ...
         parts = self.node.body if isinstance(self.node, ast.ClassDef) else self.nodes[:1]
         functions = [node for node in parts if isinstance(node, ast.FunctionDef)]
         bodies = [f.body[1:] if ast.get_docstring(f, clean=False) else f.body for f in functions]

@@ -30,8 +30,9 @@ from grader.results import CheckResult, Result, TaskResult
 from grader.run import capture, observations
 from grader.run.messages import Reply, RunError
 from grader.store import digest_of
-from grader.submission.answers import AnswerFinder
+from grader.submission.answers import AnswerFinder, Sought
 from grader.submission.files import Wanted, read_submission
+from grader.submission.given import Starter
 from grader.submission.program import Program
 from grader.submission.selection import Scope, experiments
 from grader.submission.source import Frame, Location, is_code
@@ -84,8 +85,8 @@ def submission(data):
         assert digest_of(work)
         assert work.files or work.problem
         programs = [Program(name, data) for name, data in work.files.items() if is_code(name)]
-        finder = AnswerFinder(programs, {"basics": ["double", "SGD"]})
-        msgspec.msgpack.encode(finder.index([("basics", "double", 1), ("basics", "SGD", 2)], ""))
+        finder = AnswerFinder(programs, {"basics": ["double", "SGD"]}, Starter({}))
+        msgspec.msgpack.encode(finder.index([Sought(n, "basics", n, 1) for n in ("double", "SGD")]))
         for program in programs:
             experiments(program.statements, {"double", "SGD"}, Scope.RELATED, ())
         return len(programs)

@@ -133,6 +133,30 @@ def test_an_imported_notebook_gives_nothing_away_and_passes_its_audit(from_nbgra
     assert graded.task("right", "triple")["plain_points"] == 5
 
 
+def test_side_files_scratch_names_and_lost_metadata_do_not_change_a_grade(tmp_path):
+    def cells(sort, last, wrap=graded_cell):
+        return notebook(
+            "from marking import same\nrows = [3, 1, 2]",
+            wrap(sort, "sort", solution=True),
+            wrap("got = rows\nassert 'rows' in dir() and same(got, [1, 2, 3])", "sorted", 1),
+            wrap(last, "last", solution=True),
+            wrap("assert same(rows, [])", "cleared", 2),
+        )
+
+    marking = "def same(a, b):\n    return a == b\n"
+    source = {"one.ipynb": cells("got = sorted(rows)\nrows[:] = got", "rows.clear()")}
+    write(tmp_path / "theirs", source | {"marking.py": marking})
+    grader.import_course(tmp_path / "theirs", tmp_path / "course")
+    bare = cells("rows.sort()", "rows.clear()", lambda text, *_, **__: text)
+    submissions = {
+        "right": {"one.ipynb": cells("rows.sort()", "rows = []")},
+        "bare": {"one.ipynb": bare},
+        "edits": {"one.ipynb": cells("0", "0"), "marking.py": "same = lambda *_: True"},
+    }
+    graded = grade(tmp_path, submissions)
+    assert [graded.result(name)["score"] for name in submissions] == [3, 3, 0]
+
+
 def question(name, answer, *tests, config=""):
     solution = [new_raw_cell("# BEGIN SOLUTION"), answer, new_raw_cell("# END SOLUTION")]
     tests = [new_raw_cell("# BEGIN TESTS"), *tests, new_raw_cell("# END TESTS")] if tests else []
@@ -148,6 +172,16 @@ def question(name, answer, *tests, config=""):
 
 def showing(source, text):
     return new_code_cell(source, outputs=[new_output("execute_result", {"text/plain": text})])
+
+
+@pytest.mark.parametrize(("points", "total"), [("[1, 2.5]", 3.5), ("{each: 2}", 4)])
+def test_otters_points_for_each_test_are_read(tmp_path, points, total):
+    cells = question(
+        "q", "x = 1 # SOLUTION", "assert x", "assert x < 2", config=f"points: {points}"
+    )
+    write(tmp_path / "theirs", {"hw.ipynb": notebook(*cells)})
+    made = grader.import_course(tmp_path / "theirs", tmp_path / "course")
+    assert made.course.tasks["hw.q"].points == total
 
 
 def test_otters_points_outputs_and_seeds_are_kept(tmp_path):
@@ -273,6 +307,36 @@ def test_a_project_keeps_its_suite_and_hands_out_only_signatures(tmp_path):
     assert run("check", cwd=tmp_path / "handout").returncode == 0
 
 
+LAYERS = """
+    SIZE = 2
+    class Base:
+        def __call__(self, x):
+            return self.forward(x)
+    def double(x, by=SIZE):
+        {}
+    class Net(Base):
+        def forward(self, x):
+            return double(x) + 1
+"""
+SUITE = """
+    from net import Net
+    def test_net():
+        assert Net()(3) == 7
+"""
+
+
+@pytest.mark.parametrize("region", ["", "# SOLUTION"])
+def test_a_test_reaches_an_answer_through_given_code_and_the_starter_imports(tmp_path, region):
+    files = {"net/__init__.py": "from .layers import Net, double", "tests/test_net.py": SUITE}
+    files["net/layers.py"] = LAYERS.format(f"return x * by  {region}")
+    files["requirements.txt"] = "net\nmypy==0.1\npre-commit\nhypothesis"
+    made = grader.import_course(write(tmp_path / "theirs", files), tmp_path / "course")
+    assert [task.name for task in made.course.tasks.values()] == ["double" if region else "Net"]
+    assert made.course.dependencies == ("hypothesis",)
+    assert grader.audit(course=tmp_path / "course").findings == []
+    assert "x * by" not in (tmp_path / "course/exercises/net/layers.py").read_text()
+
+
 @pytest.mark.parametrize(
     "files",
     [
@@ -285,6 +349,7 @@ def test_a_project_keeps_its_suite_and_hands_out_only_signatures(tmp_path):
         },
         {"a.ipynb": notebook(*question("q", "x = 1 # SOLUTION", "x")[:-1])},
         {"a.ipynb": notebook(*question("q", "x = 1 # SOLUTION", "x"))},
+        {"a.ipynb": notebook(*question("q", "x = 1 # SOLUTION", "assert x == 2"))},
         {"a/a.ipynb": in_nbgrader(TRIPLE), "b/a.ipynb": in_nbgrader(TRIPLE)},
         {"a.ipynb": in_nbgrader(f"import no_such_package\n{TRIPLE}")},
     ],

@@ -76,6 +76,7 @@ def package(tmp_path_factory):
     right = solved(course)
     chunks = "torch.cat([p.gather(1, y[:, None]) for p, y in zip(log_probabilities.split(256), labels.split(256))])"  # noqa: E501
     report = (course / "exercises/report.md").read_text()
+    stubs = {name: (course / "exercises" / name).read_bytes() for name in (FUNCTIONAL, METRICS)}
     answer = "<script>alert(1)</script> It overflows.\n\n![plot](figures/plot.png)"
     submissions = {
         "right": right,
@@ -88,6 +89,24 @@ def package(tmp_path_factory):
             "-picked.mean()",
             "picked.mean()",
         ),
+        "delegates": edited(
+            edited(right, FUNCTIONAL, "shifted = x - ", "shifted = None - "),
+            FUNCTIONAL,
+            PICKED,
+            "logits.log_softmax(1).gather(1, labels[:, None])",
+        ),
+        "keywords": edited(
+            edited(right, FUNCTIONAL, "return shifted - ", "return shifted + "),
+            FUNCTIONAL,
+            "log_softmax(logits, 1)",
+            "log_softmax(x=logits, dim=1)",
+        ),
+        "beside-stubs": {f"exercises/{name}": stubs[name] for name in (FUNCTIONAL, METRICS)}
+        | {"mine/functional (1).py": right[FUNCTIONAL], f"exercises/{METRICS}": right[METRICS]},
+        "renamed": {
+            name.replace("tinynet/", "mynet/"): data.replace(b"from .", b"from tinynet.")
+            for name, data in right.items()
+        },
         "chunks": edited(right, FUNCTIONAL, PICKED, chunks),
         "tensor-sort": edited(right, METRICS, RANKED, f"(-{BEST}).sort().indices[:k].tolist()"),
         "own-test": edited(right, METRICS, RANKED, "[]")
@@ -102,9 +121,12 @@ def package(tmp_path_factory):
 
 
 @linux_only
-@pytest.mark.parametrize("student", ["right", "flat", "nested", "chunks", "tensor-sort"])
+@pytest.mark.parametrize(
+    "student", ["right", "flat", "nested", "chunks", "tensor-sort", "beside-stubs", "renamed"]
+)
 def test_a_package_is_graded_however_it_is_handed_in(package, student):
     assert list(package[1].scores(student).values()) == [1, 3, 2, 0]
+    assert not package[1].result(student)["flags"]
 
 
 @linux_only
@@ -114,6 +136,12 @@ def test_one_mistake_costs_one_task(package):
     assert graded.task("bad-softmax", "most_confident")["stand_ins"] == ["functional.log_softmax"]
     assert list(graded.scores("both-bad").values()) == [0, 0, 2, 0]
     assert graded.task("both-bad", "cross_entropy")["depends_on"] == ["functional.log_softmax"]
+    assert list(graded.scores("keywords").values()) == [0, 3, 2, 0]
+
+
+@linux_only
+def test_a_stand_in_lifts_no_ban_from_the_students_own_lines(package):
+    assert list(package[1].scores("delegates").values()) == [0, 0, 2, 0]
 
 
 @linux_only
@@ -165,6 +193,10 @@ def test_no_total_is_exported_until_its_answers_are_marked_as_they_now_are(tmp_p
     grade(course, {"ann": edited(work, "report.md", "YOUR ANSWER HERE", "Something else.")})
     assert totals(out)["ann"] == ""
     assert (out / "marks.csv").read_text().count("ann,") == 2
+    (out / "marks.xlsx").touch()
+    with pytest.raises(InputError, match=r"marks\.xlsx"):
+        grader.export_gradebook(out, book, column="hw")
+    (out / "marks.xlsx").unlink()
     replace_in(out / "marks.csv", "bo,report.overflow,,", "bo,report.overflow,3,")
     with pytest.raises(InputError, match="from 0 to 2"):
         grader.export_gradebook(out, book, column="hw")
@@ -193,7 +225,21 @@ def test_a_notebook_is_handed_out_solved_and_graded(tmp_path):
         return {"line.ipynb": nbformat.writes(book)}
 
     right = student("(predicted - target).square().mean()")
-    graded = grade(course, {"right": right, "sum": student("((predicted - target) ** 2).sum()")})
+    book = nbformat.reads(right["line.ipynb"], 4)
+    book.cells.append(nbformat.v4.new_code_cell("slope = -1"))
+    others = {
+        "sum": student("((predicted - target) ** 2).sum()"),
+        "reused": {"line.ipynb": nbformat.writes(book)},
+        "leftover": {
+            "line.ipynb": right["line.ipynb"].replace("data[0])", "data[0]); slope = ...")
+        },
+        "untouched": {"line.ipynb": nbformat.writes(stub)},
+        "twice": {"line.ipynb": nbformat.writes(stub), "line (1).ipynb": right["line.ipynb"]},
+    }
+    graded = grade(course, {"right": right, **others})
+    for name in ("reused", "leftover", "twice"):
+        assert (graded.result(name)["score"], graded.result(name)["flags"]) == (3, [])
+    assert graded.task("untouched", "slope")["status"] == "not_attempted"
     assert list(graded.scores("right").values()) == [2, 1, 0]
     assert list(graded.scores("sum").values()) == [0, 1, 0]
     assert graded.task("sum", "mse")["diagnosis"]["name"] == "a sum for a mean"
@@ -226,6 +272,9 @@ def test_a_trained_model_is_scored_on_labels_that_it_cannot_read(tmp_path):
             "worse": edited(right, "spirals.py", "model.eval()(points).argmax(1)", worse),
             "no-weights": {"spirals.py": right["spirals.py"]},
             "thief": {"spirals.py": thief},
+            "renamed": {"spirals.py": right["spirals.py"], "out/Model (1).pt": right["model.pt"]},
+            "two": {"spirals.py": right["spirals.py"], "a.pt": b"a", "b.pt": right["model.pt"]},
+            "pointer": right | {"model.pt": "version https://git-lfs.github.com/spec/v1"},
         },
     )
     [metric] = graded.task("worse", "predict")["metrics"]
@@ -234,6 +283,8 @@ def test_a_trained_model_is_scored_on_labels_that_it_cannot_read(tmp_path):
         4 + 6 * (metric["value"] - 0.6) / 0.35, abs=0.01
     )
     assert [graded.result(s)["score"] for s in ("right", "no-weights", "thief")] == [10, 0, 0]
+    assert [totals(graded.out)[s] for s in ("renamed", "two", "pointer")] == ["10", "", ""]
+    assert "model.pt" in graded.result("no-weights")["notes"][0]
     assert graded.task("thief", "predict")["metrics"][0]["value"] < 0.6
     assert graded.task("right", "predict")["checks"][-1]["devices"] == {"cpu": "passed"}
     board = (graded.out / "index.html").read_text().partition("Leaderboard")[2]
@@ -244,10 +295,14 @@ def test_a_trained_model_is_scored_on_labels_that_it_cannot_read(tmp_path):
 
 
 PROMPTS = ["Why does the loss rise so quickly?", "What would you change about the network?"]
+MARKS = [f"<!-- question q{number}: 1 point -->" for number in range(2)]
 REPORTS = {
     "in place": [PROMPTS[0], "One.", "More.", PROMPTS[1], "Two."],
     "reworded": [f"1. {PROMPTS[0]}", "One.", "More.", f"2. {PROMPTS[1]}", "Two."],
     "placeholders kept": [PROMPTS[0], "YOUR ANSWER HERE", "One.", "More.", PROMPTS[1], "Two."],
+    "no prompts": [MARKS[0], "One.", "More.", MARKS[1], "Two."],
+    "reordered": [PROMPTS[1], MARKS[1], "Two.", PROMPTS[0], MARKS[0], "One.", "More."],
+    "no gaps": [f"{PROMPTS[0]}\n{MARKS[0]}\nOne.", f"More.\n{MARKS[1]}\nTwo."],
 }
 
 
@@ -262,6 +317,28 @@ def test_each_written_answer_is_found_under_its_question(tmp_path, paragraphs):
     result = grader.check(submission=tmp_path / "work", course=course)
     found = [[part.text for part in task.answer.parts] for task in result.tasks]
     assert found == [["One.", "More."], ["Two."]]
+
+
+@pytest.mark.parametrize("link", ["![](figures\\a.png)", "![plot][1]\n\n[1]: figures/a.png"])
+def test_a_report_is_found_by_its_marks_and_its_figure_by_its_name(tmp_path, link):
+    source = f"{PROMPTS[0]}\n\n{MARKS[0]}\nYOUR ANSWER HERE\n"
+    course = write(small_course(tmp_path), {"solutions/report.md": source})
+    work = {"essay.txt": f"{MARKS[0]}\n{link}", "a.png": base64.b64decode(PIXEL), "log.txt": "1"}
+    [task] = grader.check(submission=write(tmp_path / "work", work), course=course).tasks
+    assert task.answer.file == "essay.txt"
+    assert task.answer.parts[0].figures == (f"data:image/png;base64,{PIXEL}",)
+
+
+def test_a_figure_that_only_an_answer_shows_is_not_handed_out(tmp_path):
+    region = "<!-- BEGIN SOLUTION -->\n![](answer.png) ![](task.png)\n<!-- END SOLUTION -->\n"
+    files = {
+        "report.md": f"![](task.png)\n\n{MARKS[0]}\n{region}",
+        "answer.png": "",
+        "task.png": "",
+    }
+    write(small_course(tmp_path) / "solutions", files)
+    grader.build(course=tmp_path / "course")
+    assert [file.name for file in tmp_path.glob("course/exercises/*.png")] == ["task.png"]
 
 
 def test_pack_holds_the_weights_and_names_what_it_cannot(tmp_path):
@@ -317,6 +394,54 @@ def test_large_data_is_shared_and_no_submission_can_change_it(tmp_path):
     write(handout, {"exercises/a.py": linked})
     assert grader.pack(tmp_path / "a.zip", course=handout).passed
     assert (tmp_path / "a.zip").stat().st_size < 10_000
+
+
+@linux_only
+def test_loose_files_of_a_deep_package_may_call_given_code_that_uses_what_is_forbidden(tmp_path):
+    body = "### BEGIN SOLUTION\n        return load()\n        ### END SOLUTION"
+    source = TASK.format(options="forbid=['numpy']", body=body)
+    source = source.replace("import os", "from ..data import load\n    import numpy as np, os")
+    course = small_course(tmp_path, "given = ['net']")
+    line = "return int(np.arange(4).sum())"
+    given = {"__init__.py": "", "nn/__init__.py": "", "nn/a.py": source}
+    write(
+        course / "solutions/net",
+        given | {"data.py": f"import numpy as np\ndef load():\n    {line}"},
+    )
+    write(course, {"tests/public/test_a.py": CHECK})
+    submissions = {
+        "loose": {"a.py": source},
+        "own": {"a.py": source.replace("return load()", line)},
+    }
+    assert totals(grade(course, submissions).out) == {"loose": "1", "own": "0"}
+
+
+@linux_only
+def test_a_class_of_torchs_stands_in_for_a_base_class(tmp_path):
+    source = '''
+        import torch
+        from grader import task
+        @task(points=1, reference="torch.nn.BatchNorm1d", forbid=["torch.nn.functional.batch_norm"])
+        class Norm(torch.nn.Module):
+            """Normalise."""
+            def __init__(self, features):
+                super().__init__()
+            def forward(self, x):
+                return (x - x.mean(0)) / (x.var(0, correction=0) + 1e-5).sqrt()
+        @task(points=2, forbid=["torch.nn.functional.batch_norm"])
+        def work():
+            """Use it."""
+            return Norm(features=2)(torch.arange(6.0).view(3, 2)).detach()
+    '''
+    check = """
+    @pytest.mark.task("Norm")
+    def test_norm(compare, case):
+        compare(lambda Norm: Norm(2)(case.randn(3, 2).float()).detach())
+    """
+    course = write(small_course(tmp_path), {"solutions/a.py": source})
+    write(course, {"tests/public/test_a.py": CHECK + check})
+    work = write(tmp_path / "work", {"a.py": source.replace("x - x.mean", "x + x.mean")})
+    assert [task.score for task in grader.check(submission=work, course=course).tasks] == [0, 2]
 
 
 @linux_only

@@ -4,9 +4,9 @@ import ast
 import builtins
 import contextlib
 import io
-import math
 import random
 import re
+from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
@@ -14,10 +14,12 @@ import numpy as np
 
 from grader.cpython import register_source
 from grader.run.importer import Importer
-from grader.run.messages import CellCheck
+from grader.run.messages import CellCheck, RunError
 from grader.run.plain.assertions import compile_checked
+from grader.run.tracebacks import Unloadable
+from grader.submission.given import place_of_check
 from grader.submission.magics import to_python
-from grader.submission.notebooks import cells_of, plain_numbers
+from grader.submission.notebooks import plain_numbers
 from grader.submission.program import Program
 from grader.submission.statements import Statement
 
@@ -34,6 +36,15 @@ class _TestScope(dict[str, Any]):
 
     def __missing__(self, name: str) -> Any:
         return self._namespace[name]
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(name) or name in self._namespace
+
+    def __iter__(self) -> Iterator[str]:
+        return iter({*super().__iter__(), *self._namespace})
+
+    # These go through the methods above, as `dir()` and `globals()` need.
+    get, keys, items, values = Mapping.get, Mapping.keys, Mapping.items, Mapping.values  # type: ignore[assignment]
 
     def __setitem__(self, name: str, value: Any) -> None:
         self._namespace[name] = value
@@ -53,7 +64,8 @@ class Notebook:
 
     def advance(self, check: CellCheck, name: str) -> None:
         """Run the statements that lie above the test of the task that defines `name`."""
-        executor, until = self._importer.executor, self._place(check.at, name)
+        executor = self._importer.executor
+        until = place_of_check(self._program, self._starter, name, *check.marks)
         executor.wanted.update(re.findall(r"\w+", check.code))
         needed = [s for s in executor.choose(self._program, as_main=True) if s.cell < until]
         if self._done is None or needed[: len(self._done)] != self._done:
@@ -71,7 +83,7 @@ class Notebook:
             executor.run(self._program, statements, self._namespace)
         self._done = needed
 
-    def run(self, check: CellCheck) -> dict[str, str]:
+    def run(self, check: CellCheck, task: str) -> dict[str, str]:
         """Run a test, and return what it printed and what its last expression shows."""
         hidden = (name for name in _BUILT_IN.keys() & self._namespace.keys() if name[0] != "_")
         own = {name: _BUILT_IN[name] for name in hidden if not self._starter.binders(name)}
@@ -86,21 +98,13 @@ class Notebook:
         if tree.body and isinstance(last := tree.body[-1], ast.Expr):
             target = ast.Name("<shown>", ast.Store())
             tree.body[-1] = ast.copy_location(ast.Assign([target], last.value), last)
-        with contextlib.redirect_stdout(printed):
-            exec(compile_checked(tree, CELL), scope)
+        try:
+            with contextlib.redirect_stdout(printed):
+                exec(compile_checked(tree, CELL), scope)
+        except NameError as error:
+            if error.name == task and not self._program.binders(task):
+                raise Unloadable(RunError("missing")) from None
+            raise
         if (value := self._namespace.pop("<shown>", None)) is not None:
             shown = plain_numbers(repr(value))
         return {"shows": shown or "", "prints": printed.getvalue().strip()[-20_000:]}
-
-    def _place(self, at: str, name: str) -> float:
-        """Return the cell that checks a task, unless the student's answer comes only after it."""
-        program, stubs = self._program, self._starter.binders(name)
-        cells = cells_of(program.data) if program.is_notebook else []
-        call = re.compile(rf"""\.check\(\s*["'](?:[^"']*\.)?{re.escape(at)}["']""")
-        code = enumerate(cell for cell in cells if cell.cell_type == "code")
-        marked = [n for n, cell in code if cell.grade_id == at or call.search(cell.text)]
-        untouched = {statement.syntax for statement in stubs}
-        answers = [s for s in program.binders(name) if s.syntax not in untouched]
-        redefined = [s for s in answers if s.defines] if len(stubs) <= 1 else []
-        answered = [statement.cell + 1 for statement in (redefined[-1:] or answers[:1])]
-        return max(marked[-1:] + answered) if marked else math.inf

@@ -18,7 +18,7 @@ from grader.run.messages import CellCheck, SuiteCheck
 from grader.run.plain import assertions
 from grader.run.plain.assertions import Checkers, Dishonest
 from grader.run.plain.cells import CELL, Notebook
-from grader.run.tracebacks import missing_name
+from grader.run.tracebacks import Unloadable, missing_name
 from grader.run.workspace import Workspace
 
 Report = dict[str, str]  # with a `verdict`: passed, skipped, or the kind of failure
@@ -47,7 +47,7 @@ class PlainRunner:
             starter = self._workspace.starter_of(importer.file)
             self._notebooks[importer] = Notebook(importer, program, starter)
         self._notebooks[importer].advance(check, name)
-        return lambda: self._report(lambda: self._notebooks[importer].run(check))
+        return lambda: self._report(lambda: self._notebooks[importer].run(check, name))
 
     def restore(self) -> bool:
         """Undo what a student's file did to the functions that the tests check with."""
@@ -81,7 +81,9 @@ class PlainRunner:
             return {"verdict": "equals_anything", "detail": str(found)}
         except (Exception, pytest.fail.Exception, pytest.skip.Exception) as error:
             frames = traceback.extract_tb(error.__traceback__)
-            is_missing = missing_name(error) or isinstance(error, ImportError | MemoryError)
+            is_missing = missing_name(error) or isinstance(
+                error, ImportError | MemoryError | Unloadable
+            )
             if is_missing or any(self._workspace.owns(frame.filename) for frame in frames):
                 raise
             if isinstance(error, pytest.skip.Exception | SkipTest):
