@@ -97,6 +97,16 @@ def again() -> Iterator[str]:
     yield _row("A second run of 500 against the first", second.seconds / first.seconds, most=0.1)
 
 
+def data() -> Iterator[str]:
+    scripts, plain, course = _class(300)[0], _graded(300), HOME / "with-data"
+    classes.with_data(scripts, HOME / "copies", course, megabytes=100)
+    yield f"  300 submissions, no data: {plain.seconds:.0f} s"
+    for name, source in [("in the course", scripts), ("in each submission too", HOME / "copies")]:
+        run = timing.command(source, HOME / f"{source.name}-data-out", course, JOBS)
+        _expect(run.scores == plain.scores, "data")
+        yield f"  100 MB {name}: {run.seconds:.0f} s"
+
+
 def compiled() -> Iterator[str]:
     """Time the second of two runs of the whole course, with nothing but stubs to grade."""
     start = "import torch; torch.optim.Adam([torch.ones(1, requires_grad=True)])"
@@ -124,13 +134,14 @@ ROWS: list[Callable[[], Iterator[str]]] = [
     course,
     scale,
     again,
+    data,
     compiled,
     commands,
 ]
 
 
 def main(rows: Annotated[list[str] | None, typer.Argument()] = None) -> None:
-    """ROWS are any of peers, formats, jobs, course, scale, again, compiled and commands."""
+    """ROWS are any of peers, formats, jobs, course, scale, again, data, compiled and commands."""
     if unknown := set(rows or ()) - {row.__name__ for row in ROWS}:
         raise typer.BadParameter(f"There is no row {min(unknown)}.")
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:JOBS])

@@ -1,5 +1,6 @@
 """Classes to time, in which no two submissions are alike."""
 
+import os
 import random
 import re
 import shutil
@@ -50,6 +51,17 @@ def as_moodle_download(scripts: Path, archive: Path) -> None:
         own.mkdir(parents=True)
         shutil.copy(script, own / "assignment.py")
     shutil.make_archive(str(folder), "zip", folder)
+
+
+def with_data(scripts: Path, folder: Path, course: Path, megabytes: int) -> None:
+    """Give a course a folder of data, and make a class in which everyone hands that in too."""
+    shutil.copytree(COMPARISON, course, ignore=shutil.ignore_patterns(".grader"))
+    (data := course / "solutions" / "data").mkdir()
+    for number in range(megabytes):
+        (data / f"{number}.dat").write_bytes(random.Random(number).randbytes(2**20))
+    for script in scripts.iterdir():
+        shutil.copytree(data, folder / script.stem / "data", copy_function=os.link)
+        shutil.copy(script, folder / script.stem / "assignment.py")
 
 
 def write_whole_course(course: Course, folder: Path, size: int, *, wrong: bool) -> None:
