@@ -5,23 +5,27 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 
+from grader.importing.suite import words_in_heads
+
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 def hide_answers(code: str, wanted: Collection[str], private: Collection[str]) -> str:
     """Put all of a file in regions but its imports, and the heads of the `wanted` definitions.
 
-    A wanted constant is kept whole. Imports of the `private` modules are hidden too.
+    A wanted variable becomes a blank, unless a head needs its value. Imports of the `private`
+    modules are hidden too.
     """
     tree = ast.parse(code)
     if _shares_lines(tree, code.split("\n")):
         tree = ast.parse(code := ast.unparse(tree))
     lines = code.rstrip("\n").split("\n")
     kinds = [" NO PROMPT"] * len(lines)  # of the region that each line is in; "" in a body
+    constants = _constants_in_heads(tree, wanted)
     for node in tree.body:
         is_import = isinstance(node, ast.Import | ast.ImportFrom)
         is_shown = is_import and {*re.findall(r"\w+", ast.unparse(node))}.isdisjoint(private)
-        if is_shown or any(ast.unparse(name) in wanted for name in getattr(node, "targets", [])):
+        if is_shown or node in constants:
             kinds[node.lineno - 1 : node.end_lineno] = ["kept"] * _length(node)
         elif isinstance(node, (*_FUNCTIONS, ast.ClassDef)) and node.name in wanted:
             for first, last, kind in _parts(node, lines):
@@ -35,13 +39,11 @@ def hide_answers(code: str, wanted: Collection[str], private: Collection[str]) -
         else:
             indent, gap = text[: len(text) - len(text.lstrip())], [""] * (2 * bool(kind))
             marked += [f"{indent}### BEGIN SOLUTION{kind}", text, f"{indent}### END SOLUTION", *gap]
+    if blanks := [n for s in tree.body if s not in constants for n in _targets(s) if n in wanted]:
+        marked += ['""" # BEGIN PROMPT', *(f"{n} = ..." for n in blanks), '""" # END PROMPT']
     is_marked = any("### BEGIN" in line for line in marked)
-    return (
-        "\n".join(
-            marked if is_marked else [*marked, "### BEGIN SOLUTION NO PROMPT", "### END SOLUTION"]
-        )
-        + "\n"
-    )
+    marked += [] if is_marked else ["### BEGIN SOLUTION NO PROMPT", "### END SOLUTION"]
+    return "\n".join(marked) + "\n"
 
 
 def without_tests(code: str, tests: Sequence[ast.FunctionDef]) -> str:
@@ -50,6 +52,21 @@ def without_tests(code: str, tests: Sequence[ast.FunctionDef]) -> str:
         filler = [" " * node.col_offset + "pass"] if node.col_offset else []
         lines[_start(node) - 1 : node.end_lineno] = filler
     return "\n".join(lines)
+
+
+def _constants_in_heads(tree: ast.Module, wanted: Collection[str]) -> list[ast.stmt]:
+    """Return the assignments that the signatures of the `wanted` definitions depend on."""
+    words, found = set[str](), []
+    for node in reversed(tree.body):
+        if is_needed := not words.isdisjoint(_targets(node)):
+            found.append(node)
+        if is_needed or getattr(node, "name", "") in wanted:
+            words |= words_in_heads(node)
+    return found
+
+
+def _targets(node: ast.stmt) -> list[str]:
+    return [target.id for target in getattr(node, "targets", []) if isinstance(target, ast.Name)]
 
 
 def _parts(

@@ -87,9 +87,13 @@ def needed_to_import(wanted: Collection[Definition], trees: Trees) -> set[Defini
     names = {alias.name for node in imports for alias in node.names}
     found = [*wanted, *(other for other in nodes if other[1] in names and other[0] in shown)]
     for definition in found:
-        words = set(_words(list(_heads(nodes[definition]))))
+        words = words_in_heads(nodes[definition])
         found += [d for d in nodes if d[1] in words and d[0] in shown and d not in found]
     return set(found)
+
+
+def words_in_heads(node: ast.stmt) -> set[str]:
+    return set(_words(list(_heads(node))))
 
 
 def _definitions(code: Trees) -> dict[Definition, ast.stmt]:

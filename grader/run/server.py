@@ -120,7 +120,7 @@ class Server:
         self._index = self._finder.index(names)
         answers = self._index.answers
         attempted = [t for t in self._tasks if t.id in answers and answers[t.id].attempted]
-        written = [task for task in attempted if answers[task.id].effort > Effort.UNTOUCHED]
+        written = [task for task in attempted if answers[task.id].effort >= Effort.BOUND]
         lacking = {task.name for task in self._tasks if task not in written}
         given = {*request.starter.values()} - {b""} if lacking else set()
         own = {name: data for name, data in request.files.items() if data not in given}

@@ -317,6 +317,7 @@ LAYERS = """
     class Net(Base):
         def forward(self, x):
             return double(x) + 1
+    halve = lambda x: x / 2 {}
 """
 SUITE = """
     from net import Net
@@ -327,14 +328,18 @@ SUITE = """
 
 @pytest.mark.parametrize("region", ["", "# SOLUTION"])
 def test_a_test_reaches_an_answer_through_given_code_and_the_starter_imports(tmp_path, region):
-    files = {"net/__init__.py": "from .layers import Net, double", "tests/test_net.py": SUITE}
-    files["net/layers.py"] = LAYERS.format(f"return x * by  {region}")
+    files = {
+        "net/__init__.py": "from .layers import Net, double, halve",
+        "tests/test_net.py": SUITE,
+    }
+    files["net/layers.py"] = LAYERS.format(f"return x * by  {region}", region)
     files["requirements.txt"] = "net\nmypy==0.1\npre-commit\nhypothesis"
     made = grader.import_course(write(tmp_path / "theirs", files), tmp_path / "course")
     assert [task.name for task in made.course.tasks.values()] == ["double" if region else "Net"]
     assert made.course.dependencies == ("hypothesis",)
     assert grader.audit(course=tmp_path / "course").findings == []
-    assert "x * by" not in (tmp_path / "course/exercises/net/layers.py").read_text()
+    stub = (tmp_path / "course/exercises/net/layers.py").read_text()
+    assert [code in stub for code in ("x * by", "x / 2", "SIZE = 2")] == [False, False, True]
 
 
 @pytest.mark.parametrize(
