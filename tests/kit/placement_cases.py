@@ -25,6 +25,7 @@ RIGHT_EVERYWHERE = {
     "device-as-text": f"return x * {CPU_TWOS}.to(str(x.device)).to(x.device.type)",
     "to-a-tensor": f"return x * {CPU_TWOS}.to(x) + 0 * {CPU_TWOS}.type_as(x)",
     "new": "return x * x.new_tensor([2.0]) + x.new_zeros(1) + x.new(1).zero_()",
+    "device-of-storage": f"return x * {CPU_TWOS}.to(x.untyped_storage().device)",
     "number-on-cpu": "return torch.tensor(2.0) * x + torch.zeros(()) * x.max().item()",
     "index-on-cpu": "return 2 * x[torch.arange(len(x))][torch.ones(len(x), dtype=torch.bool)]",
     "copy": f"twos = torch.empty_like(x).copy_({CPU_TWOS})\ntwos[:] = {CPU_TWOS}\nreturn x * twos",

@@ -72,6 +72,7 @@ class CudaPatches:
             (Tensor, "__init__"): lambda tensor, *args, **kwargs: self._on_cpu(tensor, *args),
             (Function, "apply"): classmethod(partial(self._apply, apply)),
             START_CUDA: _start_cuda,
+            (torch.UntypedStorage, "device"): property(_device_of_storage),
             **{(torch, name): _like(getattr(torch, name), self._old_type) for name in _OLD_TYPES},
             **{(torch.cuda, n): _like(getattr(torch, n), _old_gpu_type, True) for n in _OLD_TYPES},
             (torch.autocast, "__init__"): partialmethod(_autocast, torch.autocast.__init__),
@@ -82,8 +83,7 @@ class CudaPatches:
     def _answering(self, real: Callable[..., object], answer: object) -> Callable[..., object]:
         @wraps(real)
         def ask(*args: object, **kwargs: object) -> object:
-            caller = getattr(inspect.currentframe(), "f_back")  # noqa: B009
-            if str(caller.f_globals.get("__name__")).partition(".")[0] == "torch":
+            if _torch_asks():
                 return real(*args, **kwargs)  # it would go on to use the GPU
             self.asked = True
             return answer if self._mode else real(*args, **kwargs)
@@ -111,6 +111,18 @@ class CudaPatches:
             for node in {output.grad_fn for output in outputs} - {None}:
                 node.apply = partial(_backward, self._mode, node.apply, node.needs_input_grad)  # type: ignore[union-attr]
         return result
+
+
+def _torch_asks() -> bool:
+    """Tell whether the function that calls this one was called by torch itself."""
+    caller = getattr(inspect.currentframe(), "f_back").f_back  # noqa: B009
+    return str(caller.f_globals.get("__name__")).partition(".")[0] == "torch"
+
+
+def _device_of_storage(storage: Any) -> Any:
+    if getattr(storage, "place", None) is GPU and not _torch_asks():
+        return torch.device("cuda", 0)
+    return super(torch.UntypedStorage, storage).device
 
 
 def _start_cuda() -> None:
