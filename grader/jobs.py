@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
@@ -60,6 +61,8 @@ def _begin(
 ) -> None:
     global _work
     _work = work
+    if torch := sys.modules.get("torch"):  # it would wait forever for its parent's threads
+        torch.set_num_threads(1)
     begin_job(numbers.get())
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_follow_parent, daemon=True).start()

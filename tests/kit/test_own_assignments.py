@@ -5,6 +5,7 @@ import csv
 import io
 import json
 import shutil
+import subprocess
 import sys
 import zipfile
 
@@ -458,6 +459,20 @@ def test_a_task_has_its_own_limits(tmp_path):
     result = grader.check(submission=tmp_path / "work", course=course)
     kinds = [task.checks[0].failure and task.checks[0].failure.kind for task in result.tasks]
     assert kinds == [None, "memory", "blocked"]
+
+
+@linux_only
+def test_jobs_do_not_wait_for_the_threads_that_their_caller_had(tmp_path):
+    parallel = "torch.set_num_threads(2); torch.ones(10**6).exp()"
+    check = (
+        CHECK.replace("import pytest", "import pytest, torch") + "        torch.ones(10**6).exp()"
+    )
+    course = small_course(tmp_path)
+    for module in "abc":
+        files = {f"solutions/{module}.py": TASK.format(options="", body="return 1")}
+        write(course, files | {f"tests/public/test_{module}.py": check})
+    script = f"import grader, torch; {parallel}; assert grader.check(submission='solutions').passed"
+    subprocess.run([sys.executable, "-c", script], cwd=course, check=True, timeout=90)
 
 
 def test_declared_packages_are_required_and_reach_the_handout_and_gradescope(tmp_path):
