@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 
 from grader.errors import InputError
-from grader.submission.documents import links_to_figures
+from grader.submission.documents import link_targets, links_to_figures
 from grader.submission.notebooks import cells_of
 from grader.submission.source import is_code, text_of
 
@@ -68,12 +68,16 @@ def figures_of_answers(files: Mapping[str, bytes], own_marks: Sequence[str]) -> 
     for name, data in files.items():
         with suppress(InputError, ValueError):  # such a file is refused when it is handed out
             for text, prose in _texts(name, data):
-                links = links_to_figures(text, text) if prose else _SAVED_FIGURE.findall(text)
+                links = _linked(text) if prose else _SAVED_FIGURE.findall(text)
                 whole |= {PurePosixPath(link).name for link in links}
                 given = without_regions(text, name, own_marks, prose)
                 given = given if prose else _SAVED_FIGURE.sub("", given)
-                shown |= {*links_to_figures(given, given), *re.findall(r"[\w.-]+", given)}
+                shown |= {*_linked(given), *re.findall(r"[\w.-]+", given)}
     return whole - {PurePosixPath(link).name for link in shown}
+
+
+def _linked(text: str) -> list[str]:
+    return links_to_figures(text, link_targets(text))
 
 
 def _texts(name: str, data: bytes) -> list[tuple[str, bool]]:

@@ -67,7 +67,7 @@ def check_cell(task: DraftTask) -> Cell:
 
 
 def name_of_answer(answers: Sequence[Cell], above: Sequence[Cell], tests: str) -> str:
-    """Choose the name by which an answer is found: best one that it binds and its tests read."""
+    """Choose the name by which an answer is found, preferring one that its tests read."""
     stubs, own_names = {s.syntax for s in _statements(above, True)}, _bound_first(tests)
     read = set(re.findall(r"\w+", tests)) - own_names
     own = [s for s in _statements(answers) if s.syntax not in stubs and not s.is_import]

@@ -90,7 +90,8 @@ def _requirements(draft: Draft) -> list[str]:
             needs |= {canonicalize_name(Requirement(line).name): line} if line else {}
         except InvalidRequirement:
             draft.notes.append(f"The requirement {line} names no package, and is left out.")
-    if not needs or any(name.endswith(".ipynb") for name in draft.files):  # a project's are whole
+    has_notebooks = any(name.endswith(".ipynb") for name in draft.files)
+    if has_notebooks or not needs:  # a project that declares any has declared them all
         installed = packages_distributions()
         for name in imported_libraries(draft.files | draft.hidden_files):
             package = installed.get(top := name.partition(".")[0], [top])[0]

@@ -93,17 +93,9 @@ class _Master:
         return found if isinstance(found := self._assignment.get("generate"), dict) else {}
 
     def _end_question(self) -> None:
-        name = str(self.question.get("name", ""))
-        points: Any = self.question.get("points")
         prompts, answers = self._parts["PROMPT"], self._parts["SOLUTION"]
         tests = [cell for cell in self._parts["TESTS"] if cell.cell_type == "code"]
-        if isinstance(points, dict) and isinstance(each := points.get("each", 1), int | float):
-            points = each * len(tests)
-        is_listed = isinstance(points, list) and len(points) == len(tests) > 0
-        if not name or not all(
-            isinstance(p, int | float | None) for p in (points if is_listed else [points])
-        ):
-            raise InputError(f"A question needs a name, and a number for points: {self.question}")
+        name, points = _name_and_points(self.question, len(tests))
         for cell in (cell for cell in answers if cell.cell_type != "code"):
             cell.source = re.sub(r"# ?SOLUTION\b", "Solution", cell.source)  # a heading
             cells.hide_whole(cell, " NO PROMPT" if prompts else "")
@@ -111,10 +103,9 @@ class _Master:
             if not prompts + answers:
                 self.cells.append(answer := cells.answer_cell())
                 answers.append(answer)
+            worth = sum(_points(points, [{}]))
             for cell in prompts + answers:
-                cells.mark_question(
-                    cell, name, sum(_points(points, [{}] * (len(tests) if is_listed else 1)))
-                )
+                cells.mark_question(cell, name, worth)
         elif tests:
             defined = cells.name_of_answer(answers, self.cells, "\n".join(c.source for c in tests))
             task = DraftTask(self.file, unique(name, [t.label for t in self.draft.tasks]), defined)
@@ -187,6 +178,17 @@ def _split(test: Cell) -> tuple[Config, str]:
     if found := _TEST_CONFIG.match(code):
         code, config = code[found.end() :], config | _config(found[1])
     return config, code
+
+
+def _name_and_points(question: Config, tests: int) -> tuple[str, Points]:
+    name = str(question.get("name", ""))
+    points: Any = question.get("points")
+    if isinstance(points, dict) and isinstance(each := points.get("each", 1), int | float):
+        points = each * tests
+    numbers = points if isinstance(points, list) and len(points) == tests > 0 else [points]
+    if not name or not all(isinstance(number, int | float | None) for number in numbers):
+        raise InputError(f"A question needs a name, and a number for points: {question}")
+    return name, points
 
 
 def _points(whole: Points, configs: Sequence[Config]) -> list[float]:

@@ -16,6 +16,7 @@ from grader.importing.suite import (
     HIDDEN_PATH,
     Definition,
     Test,
+    Trees,
     is_of_suite,
     needed_to_import,
     reached_from,
@@ -37,17 +38,12 @@ def read(folder: Path) -> Draft:
         wanted = "a notebook for nbgrader or otter, nor a pytest suite that imports code beside it"
         raise InputError(f"{folder} has neither {wanted}.")
     draft = Draft(folder.name, requirements=_requirements(folder))
-    if any(map(has_regions, code.values())):  # it says itself what is given
-        for test in tests:
-            reached = reached_from(test.uses, {name: trees[name] for name in code})
-            answers = [(f, name) for f, name in reached if _has_region(code[f], trees[f], name)]
-            test.uses = [used for used in test.uses if used in answers] or answers
-        draft.files |= {name: text.encode() for name, text in code.items()}
-        draft.given += code
+    _take_suite({n: (folder / n).read_bytes() for n in names if is_of_suite(n)}, tests, draft)
+    if any(map(has_regions, code.values())):
+        _take_regions(code, {name: trees[name] for name in code}, tests, draft)
     else:
         _take_signatures(code, needed_to_import({u for t in tests for u in t.uses}, trees), draft)
     _take_tasks(tests, draft)
-    _take_suite({n: (folder / n).read_bytes() for n in names if is_of_suite(n)}, tests, draft)
     _take_data([n for n in names if n not in texts and not is_of_suite(n)], folder, draft)
     return draft
 
@@ -87,14 +83,23 @@ def _take_suite(files: dict[str, bytes], tests: list[Test], draft: Draft) -> Non
         (draft.hidden_files if hidden or HIDDEN_PATH.search(name) else draft.files)[name] = data
         if 0 < len(hidden) < len(own):
             draft.files[name] = without_tests(str(source_of(data)), hidden).encode()
-    shown = {name: data for name, data in draft.files.items() if name in files}
-    public, secret = _words_in(shown), _words_in(draft.hidden_files)
-    for name in [name for name in shown if not name.endswith(".py")]:
+    public, secret = _words_in(draft.files), _words_in(draft.hidden_files)
+    for name in [name for name in draft.files if not name.endswith(".py")]:
         path = PurePosixPath(name)
         if {path.name, path.stem} & (secret - public):
             draft.hidden_files[name] = draft.files.pop(name)
-    folders = (re.sub(r"((?:^|/)tests?)/.*", r"\1", name) for name in draft.files if name in files)
+    folders = (re.sub(r"((?:^|/)tests?)/.*", r"\1", name) for name in draft.files)
     draft.locked = list(dict.fromkeys(folders))
+
+
+def _take_regions(code: dict[str, str], trees: Trees, tests: list[Test], draft: Draft) -> None:
+    """Hand out all but the regions, and point each test at the definitions that have one."""
+    for test in tests:
+        reached = reached_from(test.uses, trees)
+        answers = [(f, name) for f, name in reached if _has_region(code[f], trees[f], name)]
+        test.uses = [used for used in test.uses if used in answers] or answers
+    draft.files |= {name: text.encode() for name, text in code.items()}
+    draft.given += code
 
 
 def _take_signatures(texts: dict[str, str], used: set[Definition], draft: Draft) -> None:

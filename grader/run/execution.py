@@ -164,21 +164,27 @@ class Executor:
                 CannotSimulate.met = was_lost  # an experiment does not end the simulation
         return None
 
-    def _keep_as_checked(self, program: Program, next_: Statement, namespace: Namespace) -> None:
-        """A variable that is bound again below its check is graded both ways, if need be."""
-        for task in self._tasks if program.is_notebook and not next_.defines else ():
-            if task.name in next_.binds and not callable(namespace.get(task.name, callable)):
-                starter = self.workspace.starter_of(program.file)
-                if next_.cell >= place_of_check(program, starter, task.name, task.title):
-                    self.guessed = True
-                    if self._rules.scope >= Scope.RETRY:
-                        self.as_checked.setdefault(task.name, namespace[task.name])
+    def _keep_as_checked(self, program: Program, coming: Statement, namespace: Namespace) -> None:
+        """Keep a task's variable for the retry, if a statement below its check will rebind it."""
+        if not program.is_notebook or coming.defines:
+            return
+        variables = {
+            name for name in coming.binds & namespace.keys() if not callable(namespace[name])
+        }
+        for task in (task for task in self._tasks if task.name in variables):
+            starter = self.workspace.starter_of(program.file)
+            if coming.cell >= place_of_check(program, starter, task.name, task.title):
+                self.guessed = True
+                if self._rules.scope >= Scope.RETRY:
+                    self.as_checked.setdefault(task.name, namespace[task.name])
 
     def _needed(self, program: Program) -> set[Statement]:
         return NameGraph(program.statements, self.workspace.importable).needed(self.wanted)
 
     def _note_skipped(self, program: Program, statements: list[Statement]) -> None:
-        self.guessed |= bool(statements)
+        if not statements:
+            return
+        self.guessed = True
         variables = (s.binds for s in program.statements if not (s.defines or s.is_import))
         used = {name for statement in statements for name in statement.globals}
         self._unsettled |= used & set().union(*variables)

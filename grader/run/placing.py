@@ -35,7 +35,7 @@ def _fits(file: PurePosixPath, home: PurePosixPath, files: Collection[str]) -> b
     return package.name in ("", *home.parts) or f"{package}/__init__.py" not in files
 
 
-def made_files(tasks: Sequence[Task], files: Collection[str], base: str) -> Iterator[Note]:
+def notes_on_made_files(tasks: Sequence[Task], files: Collection[str], base: str) -> Iterator[Note]:
     """Yield a note on each file of a task's `hands_in` that is not simply where it belongs.
 
     `base` is the folder that stands for the course's top. A note of the kind `placed` names the

@@ -120,12 +120,12 @@ class Server:
         self._index = self._finder.index(names)
         answers = self._index.answers
         attempted = [t for t in self._tasks if t.id in answers and answers[t.id].attempted]
-        written = [task for task in attempted if answers[task.id].effort >= Effort.BOUND]
-        lacking = {task.name for task in self._tasks if task not in written}
+        answered = {task.id for task in attempted if answers[task.id].effort >= Effort.BOUND}
+        lacking = {task.name for task in self._tasks if task.id not in answered}
         given = {*request.starter.values()} - {b""} if lacking else set()
         own = {name: data for name, data in request.files.items() if data not in given}
         modules = [module for module, defined in request.modules.items() if defined]
-        strays = strays_among(own, lacking, modules, any_work=bool(written))
+        strays = strays_among(own, lacking, modules, any_work=bool(answered))
         self._index.notes += islice(strays, MAX_NOTES)
         with suppress(Exception):  # a name that stands for nothing fails its own task's checks
             self._guard.learn([name for task in attempted for name in task.forbid])

@@ -11,7 +11,7 @@ from typing import ClassVar
 from msgspec.structs import replace
 
 from grader.course.tasks import Task
-from grader.run.placing import made_files, package_places
+from grader.run.placing import notes_on_made_files, package_places
 from grader.submission.given import Starter
 from grader.submission.notes import Note
 from grader.submission.program import Program
@@ -67,7 +67,7 @@ class Workspace:
         """Put weights and the like where these tasks look for them, and say what is amiss."""
         given = {Path(name).name for name in self._starter}
         own = [name for name in self._files if Path(name).name not in given]
-        notes = list(made_files(tasks, own, base.relative_to(self.root).as_posix()))
+        notes = list(notes_on_made_files(tasks, own, base.relative_to(self.root).as_posix()))
         self._write({n.name: self._files[n.detail] for n in notes if n.kind == "placed"}, base)
         return [replace(note, detail=note.detail[-300:]) for note in notes]
 

@@ -123,7 +123,7 @@ class AnswerFinder:
         return [(program, efforts[program]) for program in found]
 
     def effort(self, program: Program, module: str, name: str) -> Effort:
-        effort, binders = self._effort(program, module, name), program.binders(name)
+        effort, binders = self._apparent_effort(program, module, name), program.binders(name)
         if effort >= Effort.BOUND and binders and self._are_given(program, binders, module):
             return Effort.UNTOUCHED
         is_lesson = self._home(module).endswith(".ipynb") and _name(program)[0] == module.lower()
@@ -141,7 +141,8 @@ class AnswerFinder:
         own = (s for s in program.statements if not (s.is_import or "grader" in s.mentions))
         return not self._are_given(program, own, module)
 
-    def _effort(self, program: Program, module: str, name: str) -> Effort:
+    def _apparent_effort(self, program: Program, module: str, name: str) -> Effort:
+        """Judge by how a name is bound, as if the student had written each of its binders."""
         if program.defines(name):
             return Effort.DEFINED
         if program.assigns(name):

@@ -8,7 +8,8 @@ those parts were edited it only takes in more.
 import base64
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from itertools import takewhile
 from typing import Any
@@ -72,7 +73,8 @@ def find_answer(
     given, others = starters[file], {_base_name(name) for name in starters} - {_base_name(file)}
     own = [number for number, part in enumerate(given) if question in _marks(part)]
     prompt = next((p.text for p in reversed(given[: own[0]]) if not p.is_code), "")
-    untouched, found = {_words(part) for part in given[own[0] : own[-1] + 1]}, []
+    untouched = {"", *map(_words, given[own[0] : own[-1] + 1])}
+    found: dict[str, list[Part]] = {}  # by document
     kindred = [name for name in documents if name.lower().endswith(file[-3:])]
     for name, parts in documents.items():
         marked = [number for number, part in enumerate(parts) if question in _marks(part)]
@@ -80,23 +82,24 @@ def find_answer(
         is_akin = marked or likeness >= _LEAST_ALIKE or kindred == [name]
         if _base_name(name) == _base_name(file) or (is_akin and _base_name(name) not in others):
             kept = (parts[number] for number in _by_marks(span, marked, parts, given, own))
-            new = [part for part in kept if part.figures or _words(part) not in {"", *untouched}]
-            found += [(name, _as_shown(part, name, parts, files)) for part in new]
-    names = ", ".join(dict.fromkeys(name for name, _ in found))
-    return WrittenAnswer(prompt[:MAX_TEXT], names, _within_limits([part for _, part in found]))
+            if new := [part for part in kept if part.figures or _words(part) not in untouched]:
+                found[name] = new
+    shown = (p for name in found for p in _as_shown(found[name], name, documents[name], files))
+    return WrittenAnswer(prompt[:MAX_TEXT], ", ".join(found), _within_limits(shown))
 
 
-def links_to_figures(text: str, document: str) -> list[str]:
-    """List the paths of the images in some Markdown, which is a part of `document`."""
-    links = []
-    for inline, source, words, label in _FIGURE.findall(text):
-        defined = (
-            t
-            for name, t in _LINK_TARGET.findall(document)
-            if name.lower() == (label or words).lower()
-        )
-        links.append(unquote((inline or source or next(defined, "")).strip()).replace("\\", "/"))
-    return links
+def link_targets(document: str) -> dict[str, str]:
+    """Return the paths that a Markdown text defines with `[label]: path`, by label."""
+    return {label.lower(): path for label, path in reversed(_LINK_TARGET.findall(document))}
+
+
+def links_to_figures(text: str, targets: Mapping[str, str]) -> list[str]:
+    """List the paths of the images in some Markdown, given its document's `link_targets`."""
+    links = (
+        inline or source or targets.get((label or words).lower(), "")
+        for inline, source, words, label in _FIGURE.findall(text)
+    )
+    return [unquote(link.strip()).replace("\\", "/") for link in links]
 
 
 def _span(parts: Sequence[Part], given: Sequence[Part], own: list[int]) -> tuple[range, float]:
@@ -121,9 +124,14 @@ def _span(parts: Sequence[Part], given: Sequence[Part], own: list[int]) -> tuple
 def _by_marks(
     span: range, marked: list[int], parts: Sequence[Part], given: Sequence[Part], own: list[int]
 ) -> list[int]:
-    """Correct a span by the marks that are left: it has its own, and ends at another question's."""
+    """Return the places of an answer, which follows its question's mark and ends at another's.
+
+    `marked` has the places of this question's mark, if the student left it.
+    """
+    if not marked:
+        later = {name for part in given[own[-1] + 1 :] for name in _marks(part)}
+        return list(takewhile(lambda n: not later & _marks(parts[n]), span))
     fixed = {_words(part) for part in given if not (_is_blank(part) or _marks(part))}
-    later = {name for part in given[own[-1] + 1 :] for name in _marks(part)}
     places = []
     for start in marked:
         below = range(start + 1, len(parts))
@@ -131,8 +139,6 @@ def _by_marks(
             start,
             *takewhile(lambda n: not (_marks(parts[n]) or _words(parts[n]) in fixed), below),
         ]
-    if not marked:
-        return list(takewhile(lambda n: not later & _marks(parts[n]), span))
     above = range(span.start, marked[0]) if marked[0] in span else []
     return places if any(_marks(parts[n]) for n in above) else [*above, *places]
 
@@ -190,20 +196,24 @@ def _joined(text: object) -> str:
     return "".join(map(str, text)) if isinstance(text, list) else str(text)
 
 
-def _as_shown(part: Part, name: str, parts: Sequence[Part], files: Mapping[str, bytes]) -> Part:
-    """Return a part with the figures that it links to, and without the question's mark."""
-    figures = list(part.figures)
-    document = "\n".join(other.text for other in parts) if "![" in part.text else ""
-    for link in links_to_figures(part.text[:MAX_TEXT], document)[:50]:
-        path = posixpath.normpath(posixpath.join(posixpath.dirname(name), link))
-        namesakes = [file for file in files if _base_name(file) == _base_name(path)]
-        path = namesakes[0] if len(namesakes) == 1 else path
-        if (kind := IMAGES.get(posixpath.splitext(path)[1].lower())) and path in files:
-            figures.append(f"data:image/{kind};base64,{base64.b64encode(files[path]).decode()}")
-    return Part(QUESTION.sub("", part.text).strip("\n"), part.is_code, part.output, tuple(figures))
+def _as_shown(
+    answer: Sequence[Part], name: str, document: Sequence[Part], files: Mapping[str, bytes]
+) -> Iterator[Part]:
+    """Yield an answer's parts with the figures that they link to, and without the mark."""
+    targets, namesakes = link_targets("\n".join(part.text for part in document)), defaultdict(list)
+    for file in files:
+        namesakes[_base_name(file)].append(file)
+    for part in answer:
+        figures = list(part.figures)
+        for link in links_to_figures(part.text[:MAX_TEXT], targets)[:50]:
+            path = posixpath.normpath(posixpath.join(posixpath.dirname(name), link))
+            path = alike[0] if len(alike := namesakes[_base_name(path)]) == 1 else path
+            if (kind := IMAGES.get(posixpath.splitext(path)[1].lower())) and path in files:
+                figures.append(f"data:image/{kind};base64,{base64.b64encode(files[path]).decode()}")
+        yield Part(QUESTION.sub("", part.text).strip("\n"), part.is_code, part.output, (*figures,))
 
 
-def _within_limits(parts: Sequence[Part]) -> tuple[Part, ...]:
+def _within_limits(parts: Iterable[Part]) -> tuple[Part, ...]:
     kept, characters, size = [], MAX_TEXT, MAX_FIGURES
     for part in parts:
         size -= sum(map(len, part.figures))

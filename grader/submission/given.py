@@ -46,8 +46,9 @@ class Starter:
 def place_of_check(program: Program, starter: Program, name: str, *marks: str) -> float:
     """Return the number of code cells that a task's check comes after.
 
-    That is where a cell has the first of the `marks` that any has: as its `grade_id`, in its call
-    of `grader.check`, or as its text. It is later if the student's answer for `name` comes later.
+    The check's cell is known by a mark: its `grade_id`, the task that it passes to `grader.check`,
+    or its whole text. The `marks` are tried in turn. If the student answers `name` only below that
+    cell, the check moves down to the answer.
     """
     cells = cells_of(program.data) if program.is_notebook else []
     code = [cell for cell in cells if cell.cell_type == "code"]
