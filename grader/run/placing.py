@@ -58,5 +58,7 @@ def notes_on_made_files(tasks: Sequence[Task], files: Collection[str], base: str
             for file in found:
                 place = wanted if is_one else wanted.with_name(Path(file).name)
                 yield Note("placed", None, str(place), file)
+                if not named:  # it may be some other checkpoint
+                    yield Note("unplaced", None, task.name, file[-300:])
         else:
             yield from (Note("unplaced", None, task.name, file[-300:]) for file in found)

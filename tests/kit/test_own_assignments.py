@@ -275,6 +275,7 @@ def test_a_trained_model_is_scored_on_labels_that_it_cannot_read(tmp_path):
             "thief": {"spirals.py": thief},
             "renamed": {"spirals.py": right["spirals.py"], "out/Model (1).pt": right["model.pt"]},
             "two": {"spirals.py": right["spirals.py"], "a.pt": b"a", "b.pt": right["model.pt"]},
+            "other": {"spirals.py": right["spirals.py"], "optimizer.pt": b"a"},
             "pointer": right | {"model.pt": "version https://git-lfs.github.com/spec/v1"},
         },
     )
@@ -285,6 +286,7 @@ def test_a_trained_model_is_scored_on_labels_that_it_cannot_read(tmp_path):
     )
     assert [graded.result(s)["score"] for s in ("right", "no-weights", "thief")] == [10, 0, 0]
     assert [totals(graded.out)[s] for s in ("renamed", "two", "pointer")] == ["10", "", ""]
+    assert totals(graded.out)["other"] == ""
     assert "model.pt" in graded.result("no-weights")["notes"][0]
     assert graded.task("thief", "predict")["metrics"][0]["value"] < 0.6
     assert graded.task("right", "predict")["checks"][-1]["devices"] == {"cpu": "passed"}
@@ -443,6 +445,27 @@ def test_a_class_of_torchs_stands_in_for_a_base_class(tmp_path):
     write(course, {"tests/public/test_a.py": CHECK + check})
     work = write(tmp_path / "work", {"a.py": source.replace("x - x.mean", "x + x.mean")})
     assert [task.score for task in grader.check(submission=work, course=course).tasks] == [0, 2]
+
+
+@linux_only
+def test_a_prerequisite_may_lie_further_down_in_a_notebook(tmp_path):
+    def lesson(*texts):
+        cells = [nbformat.v4.new_code_cell(text) for text in texts]
+        return nbformat.writes(nbformat.v4.new_notebook(cells=cells))
+
+    work = "def work():\n    return flip(torch.ones(2))  # SOLUTION"
+    flip = "def flip(x):\n    return -x  # SOLUTION"
+    marked = [f"@task(points=2)\n{work}", f"@task(points=1, reference='torch.neg')\n{flip}"]
+    source = lesson("import torch\nfrom grader import task", *marked)
+    check = """
+    @pytest.mark.task("flip")
+    def test_flip(compare, case):
+        compare(lambda flip: flip(case.randn(2)))
+    """
+    files = {"solutions/a.ipynb": source, "tests/public/test_a.py": CHECK + check}
+    course = write(small_course(tmp_path), files)
+    own = write(tmp_path / "work", {"a.ipynb": lesson("import torch", work, flip.replace("-", ""))})
+    assert [task.score for task in grader.check(submission=own, course=course).tasks] == [2, 0]
 
 
 @linux_only
